@@ -1,0 +1,1 @@
+"""Races against other packages, timed side by side at equal accuracy."""

@@ -1,0 +1,1 @@
+"""One module per race. Each has `run()`, which yields an `Outcome` per case."""

@@ -1,0 +1,1 @@
+"""Run one with `python -m examples.NAME`. Each has `main()`, which returns its figure."""

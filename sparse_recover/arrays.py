@@ -1,0 +1,82 @@
+"""Precision and inner products of real and complex arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparse_recover.threads import kernel
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+_DTYPES: dict[tuple[bool, bool], np.dtype[Any]] = {
+    (True, False): np.dtype(np.float32),
+    (True, True): np.dtype(np.complex64),
+    (False, False): np.dtype(np.float64),
+    (False, True): np.dtype(np.complex128),
+}
+
+
+def float_dtype(*, single: bool, complex: bool) -> np.dtype[Any]:
+    return _DTYPES[single, complex]
+
+
+def is_single(array: Any) -> bool:
+    return array.dtype.char in "efF"
+
+
+def is_complex(array: Any) -> bool:
+    return array.dtype.kind == "c"
+
+
+def with_precision(array: Any, single: bool) -> Any:
+    """The dense or sparse `array` in single or double precision, copied only if needed."""
+    return array.astype(_DTYPES[single, is_complex(array)], copy=False)
+
+
+def real_view(array: Array) -> Array:
+    """A contiguous array's numbers, flat, with real and imaginary parts interleaved."""
+    return array.reshape(-1).view(array.real.dtype)
+
+
+def inner(a: Array, b: Array) -> float:
+    """Re⟨a, b⟩, summed in double precision, without waking BLAS's threads."""
+    if a.dtype != b.dtype:
+        common = np.result_type(a, b)
+        a, b = a.astype(common, copy=False), b.astype(common, copy=False)
+    return _inner(real_view(np.ascontiguousarray(a)), real_view(np.ascontiguousarray(b)))
+
+
+def length(a: Array) -> float:
+    """The Euclidean norm of all the entries."""
+    return math.sqrt(inner(a, a))
+
+
+def gaussian(size: int, *, complex: bool, seed: int = 0) -> Array:
+    """A reproducible probe vector."""
+    values = np.random.default_rng(seed).standard_normal(2 * size if complex else size)
+    return values.view(np.complex128) if complex else values
+
+
+class BothPrecisions:
+    """An operator's data, converted once to the precision of each input that it meets."""
+
+    def __init__(self, array: Any) -> None:
+        self._copies = {is_single(array): array}
+        self._original = array
+
+    def like(self, other: Array) -> Any:
+        single = is_single(other)
+        if single not in self._copies:
+            self._copies[single] = with_precision(self._original, single)
+        return self._copies[single]
+
+
+@kernel
+def _inner(a: Array, b: Array) -> float:
+    total = 0.0
+    for j in range(a.size):
+        total += np.float64(a[j]) * np.float64(b[j])
+    return total

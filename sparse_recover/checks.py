@@ -1,0 +1,114 @@
+"""Turn what users pass into clean values, or say what is wrong with it."""
+
+import math
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from sparse_recover.arrays import Array, Shape, float_dtype, is_complex, is_single
+
+
+def as_array(value: Any, name: str, *, real: bool = False, finite: bool = True) -> Array:
+    """`value` as a native, C-ordered float or complex array; single precision is kept.
+
+    The result may share memory with `value`: never write to it.
+    """
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries. Fill them, or leave those samples out.")
+    if scipy.sparse.issparse(value):
+        value = value.toarray()
+    try:
+        array = np.asarray(value)
+        if array.dtype == object:
+            array = np.array(array.tolist())
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "biufc":
+        raise TypeError(
+            f"{name} must hold numbers only, with none missing; got {type(value).__name__} "
+            f"of dtype {array.dtype}."
+        )
+    if array.size == 0:
+        raise ValueError(f"{name} is empty (shape {array.shape}); pass at least one value.")
+    if real and is_complex(array):
+        raise ValueError(f"{name} must be real. Pass its real part or its modulus.")
+    dtype = float_dtype(single=is_single(array), complex=is_complex(array))
+    array = np.asarray(array, dtype=dtype, order="C")
+    if finite:
+        require_finite(array, name)
+    return array
+
+
+def require_finite(array: Array, name: str) -> None:
+    good = np.isfinite(array)
+    if not good.all():
+        first = tuple(int(k) for k in np.argwhere(~good)[0])
+        raise ValueError(
+            f"{name} contains NaN or infinity (first at index {first}). "
+            "Replace those entries, or leave them out."
+        )
+
+
+def as_shaped(value: Any, name: str, shape: Shape, owner: str, **options: bool) -> Array:
+    """`as_array`, in the `shape` that `owner` needs. Flat and column vectors are accepted."""
+    array = as_array(value, name, **options)
+    given, wanted = ([n for n in sides if n != 1] for sides in (array.shape, shape))
+    if given != wanted and given != [math.prod(shape)]:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but {owner} has shape {shape}. "
+            f"Pass {name} in that shape, or flat in C order."
+        )
+    return array.reshape(shape)
+
+
+def as_mask(value: Any, name: str, shape: Shape | None = None) -> Array:
+    """`value` as booleans that select at least one sample."""
+    mask = as_array(value, name) != 0
+    if shape is not None and mask.shape != shape:
+        raise ValueError(
+            f"{name} has shape {mask.shape}, but must have shape {shape}: "
+            "true where a sample is taken, false elsewhere."
+        )
+    if not mask.any():
+        raise ValueError(f"{name} selects no sample; set at least one entry to true.")
+    return mask
+
+
+def as_shape(value: Any, name: str = "shape") -> Shape:
+    """An integer or a sequence of them, as a tuple of positive sides."""
+    try:
+        shape = tuple(operator.index(side) for side in np.atleast_1d(value))
+    except TypeError:
+        shape = ()
+    if not shape or min(shape) < 1:
+        raise ValueError(f"{name} must be positive integers, such as (256, 256); got {value!r}.")
+    return shape
+
+
+def as_number(value: Any, name: str, *, positive: bool = False) -> float:
+    """One finite number that is not negative, nor zero if `positive`."""
+    array = as_array(value, name, real=True, finite=False)
+    if array.size != 1:
+        raise ValueError(f"{name} must be a single number, got shape {array.shape}.")
+    number = float(array.item())
+    if not math.isfinite(number) or number < 0 or (positive and number == 0):
+        kind = "positive" if positive else "non-negative"
+        raise ValueError(f"{name} must be a finite, {kind} number, got {number}.")
+    return number
+
+
+def as_count(value: Any, name: str, *, least: int = 1) -> int:
+    """One whole number, at least `least`."""
+    number = as_number(value, name)
+    if number != int(number) or number < least:
+        raise ValueError(f"{name} must be an integer, at least {least}; got {value!r}.")
+    return int(number)
+
+
+def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    return value

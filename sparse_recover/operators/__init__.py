@@ -1,0 +1,28 @@
+"""PyLops operators that know their structure and act on CVXPY expressions."""
+
+from sparse_recover.operators.algebra import Identity
+from sparse_recover.operators.bands import Band
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.fourier import Cosine, Fourier
+from sparse_recover.operators.gradient import Gradient
+from sparse_recover.operators.lowering import TooLargeError
+from sparse_recover.operators.pointwise import Diagonal, Mask
+from sparse_recover.operators.stack import dictionary, stack
+from sparse_recover.operators.wavelet import Wavelet
+from sparse_recover.operators.wrap import operator
+
+__all__ = [
+    "Band",
+    "Cosine",
+    "Diagonal",
+    "Fourier",
+    "Gradient",
+    "Identity",
+    "Mask",
+    "Operator",
+    "TooLargeError",
+    "Wavelet",
+    "dictionary",
+    "operator",
+    "stack",
+]

@@ -1,0 +1,220 @@
+"""The PyLops operator that knows its structure and acts on CVXPY expressions."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import pylops
+import scipy.sparse
+import scipy.sparse.linalg
+
+from sparse_recover.arrays import Array, Shape, gaussian, is_complex
+from sparse_recover.checks import as_array, as_count
+from sparse_recover.operators.lanczos import largest_eigenvalue
+from sparse_recover.operators.spectrum import Spectrum
+
+
+class Operator(pylops.LinearOperator):
+    """A linear map from `dims`-shaped to `dimsd`-shaped arrays.
+
+    A subclass writes `_forward` and `_backward`. Each gets a C-ordered float or complex array
+    of the right shape, must not write to it, and returns the same precision.
+
+    Attributes:
+        complex_output: real input can give complex output.
+        real_input: only real input makes sense; the adjoint is taken under Re⟨·,·⟩.
+        real_output: the output is real whatever the input.
+        row_gain: c such that A Aᴴ = c I, or None.
+        column_gain: c such that Aᴴ A = c I, or None.
+    """
+
+    # Makes NumPy leave `array @ A` and `np.float64(2) * A` to our reflected methods.
+    __array_ufunc__ = None
+    clinear: bool
+
+    def __init__(
+        self,
+        dims: Shape,
+        dimsd: Shape,
+        *,
+        complex_output: bool = False,
+        real_input: bool = False,
+        real_output: bool = False,
+        clinear: bool = True,
+        row_gain: float | None = None,
+        column_gain: float | None = None,
+    ) -> None:
+        # Set behind PyLops' properties, whose validation costs more than a small product.
+        self._dims, self._dimsd = tuple(dims), tuple(dimsd)
+        self._shape = (math.prod(dimsd), math.prod(dims))
+        self.complex_output = complex_output and not real_output
+        self.real_input = real_input
+        self.real_output = real_output
+        self.row_gain = row_gain
+        self.column_gain = column_gain
+        clinear = clinear and not (real_input or real_output)
+        super().__init__(
+            dtype=np.dtype(complex if complex_output else float), clinear=clinear, explicit=False
+        )
+
+    def _forward(self, x: Array) -> Array:
+        raise NotImplementedError
+
+    def _backward(self, y: Array) -> Array:
+        raise NotImplementedError
+
+    def apply(self, x: Array) -> Array:
+        """A x, flat, with no checks. The result may be a view of `x`."""
+        if self.real_input:
+            x = np.ascontiguousarray(x.real)
+        return np.ascontiguousarray(self._forward(x.reshape(self._dims))).reshape(-1)
+
+    def apply_adjoint(self, y: Array) -> Array:
+        """Aᴴ y, flat, with no checks. The result may be a view of `y`."""
+        if self.real_output:
+            y = np.ascontiguousarray(y.real)
+        x = self._backward(y.reshape(self._dimsd))
+        return np.ascontiguousarray(x.real if self.real_input else x).reshape(-1)
+
+    # Structure
+
+    @property
+    def is_real(self) -> bool:
+        """Whether this is a real matrix, acting on real and imaginary parts separately."""
+        return self.clinear and not self.complex_output
+
+    @cached_property
+    def spectrum(self) -> Spectrum | None:
+        """Aᴴ A, where a fast transform diagonalises it."""
+        return self.pull_back(Spectrum.scalar(1))
+
+    def pull_back(self, outer: Spectrum) -> Spectrum | None:
+        """Aᴴ S A for the matrix S that `outer` stands for, where it has a spectrum."""
+        if outer.is_scalar and self.column_gain is not None:
+            return outer.scaled(self.column_gain)
+        if not self.row_gain:
+            return None
+        rows = self if self.row_gain == 1 else self.dot(self.row_gain**-0.5)
+        rotation = rows if outer.rotation is None else outer.rotation @ rows
+        return replace(outer.scaled(self.row_gain), rotation=rotation)
+
+    def circulant_bound(self) -> Spectrum | None:
+        """An FFT spectrum that is close to Aᴴ A and nowhere below it, if one is known."""
+        return None
+
+    @cached_property
+    def norm(self) -> float:
+        """An upper bound on ‖A‖₂: exact from structure, otherwise estimated within 3%."""
+        if (gain := self.row_gain or self.column_gain) is not None:
+            return math.sqrt(gain)
+        if self.spectrum is not None:
+            return math.sqrt(self.spectrum.values.max())
+        return self._bound_norm()
+
+    def _bound_norm(self) -> float:
+        start = gaussian(self.shape[1], complex=not (self.is_real or self.real_input))
+        return math.sqrt(largest_eigenvalue(lambda x: self.apply_adjoint(self.apply(x)), start))
+
+    def sparse_matrix(self) -> scipy.sparse.sparray | None:
+        """The matrix, where it is complex-linear and known without probing."""
+        return None
+
+    # Algebra. The imports are late because those modules subclass this one.
+
+    def dot(self, other: Any) -> Any:
+        """Apply to an array or a CVXPY expression, or multiply by an operator or a number."""
+        from sparse_recover.operators import algebra, atom, wrap
+
+        if isinstance(other, cp.Expression):
+            return atom.act(self, other)
+        if _is_operator(other) or scipy.sparse.issparse(other):
+            return algebra.product(self, wrap.operator(other))
+        if np.isscalar(other):
+            return algebra.scaled(self, other)
+        return self._dot_array(as_array(other, "the operator's input", finite=False))
+
+    def _dot_array(self, x: Array) -> Array:
+        rows, columns = self.shape
+        if self.real_input and is_complex(x) and x.imag.any():
+            raise ValueError(f"{self!r} takes only real input; pass the real part.")
+        if x.shape in (self.dims, (columns,)):
+            y = self.apply(x).reshape(self.dimsd if x.shape == self.dims else rows)
+            return y.copy() if np.may_share_memory(x, y) else y
+        if x.shape[:-1] in (self.dims, (columns,)):
+            return np.stack([self.dot(x[..., k]) for k in range(x.shape[-1])], axis=-1)
+        raise ValueError(
+            f"{self!r} takes input of shape {self.dims}, or flat with {columns} entries; "
+            f"got shape {x.shape}."
+        )
+
+    def _matvec(self, x: Array) -> Array:
+        return self.dot(x.reshape(-1))
+
+    def _rmatvec(self, y: Array) -> Array:
+        y = as_array(y, "the adjoint's input", finite=False)
+        return self.H.dot(y.real.reshape(-1) if self.real_output else y.reshape(-1))
+
+    def __rmul__(self, number: Any) -> Operator:
+        return self.dot(number) if np.isscalar(number) else NotImplemented
+
+    def __rmatmul__(self, other: Any) -> Operator:
+        from sparse_recover.operators import wrap
+
+        return wrap.operator(other) @ self
+
+    def __neg__(self) -> Operator:
+        return self.dot(-1.0)
+
+    def __add__(self, other: Any) -> Operator:
+        from sparse_recover.operators import algebra, wrap
+
+        return algebra.Sum(self, wrap.operator(other)) if _is_operator(other) else NotImplemented
+
+    __radd__ = __add__
+
+    def __pow__(self, exponent: int) -> Operator:
+        from sparse_recover.operators import algebra
+
+        if self.shape[0] != self.shape[1]:
+            raise ValueError(f"Only a square operator has powers; {self!r} is not square.")
+        factors = [self] * as_count(exponent, "exponent", least=0)
+        return algebra.product(*factors) if factors else algebra.Identity(self.dims)
+
+    def _adjoint(self) -> Operator:
+        from sparse_recover.operators import algebra
+
+        return algebra.Adjoint(self)
+
+    def _transpose(self) -> Operator:
+        return self.H.conj()
+
+    def conj(self) -> Operator:
+        from sparse_recover.operators import algebra
+
+        if self.is_real:
+            return self
+        return algebra.product(algebra.Conjugate(self.dimsd), self, algebra.Conjugate(self.dims))
+
+    def on_real(self) -> Operator:
+        """The same map with its input restricted to real arrays."""
+        from sparse_recover.operators import algebra
+
+        return self if self.real_input else algebra.OnReal(self)
+
+    def reshaped(self, dims: Shape | None = None, dimsd: Shape | None = None) -> Operator:
+        """The same matrix between other shapes, in C order."""
+        from sparse_recover.operators import algebra
+
+        return algebra.product(self, dims=dims, dimsd=dimsd)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.dims} → {self.dimsd}>"
+
+
+def _is_operator(value: Any) -> bool:
+    return isinstance(value, pylops.LinearOperator | scipy.sparse.linalg.LinearOperator)

@@ -1,0 +1,107 @@
+"""Forward differences."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from sparse_recover.arrays import Array, real_view
+from sparse_recover.checks import as_shape
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.spectrum import Spectrum
+from sparse_recover.threads import kernel, run_split
+
+
+class Gradient(Operator):
+    """Forward differences along each of `axes` (all by default), the last difference zero.
+
+    The output has shape (len(axes), *shape).
+
+    >>> Gradient(3) @ [1, 4, 9]
+    array([[3., 5., 0.]])
+    """
+
+    def __init__(self, shape: Any, axes: Sequence[int] | None = None) -> None:
+        shape = as_shape(shape)
+        chosen = range(len(shape)) if axes is None else axes
+        self.axes = np.lib.array_utils.normalize_axis_tuple(chosen, len(shape), "axes")
+        self._sides = np.array([shape[axis] for axis in self.axes])
+        self._strides = np.array([math.prod(shape[axis + 1 :]) for axis in self.axes])
+        super().__init__(shape, (len(self.axes), *shape))
+
+    def layout(self, x: Array) -> tuple[Array, Array]:
+        """For each axis, the stride and the period of `real_view(x)`."""
+        strides = self._strides * (x.itemsize // x.real.itemsize)
+        return strides, strides * self._sides
+
+    def _forward(self, x: Array) -> Array:
+        y = np.empty(self.dimsd, x.dtype)
+        values = real_view(x)
+        run_split(_differences, values.size, y.size, values, real_view(y), *self.layout(x))
+        return y
+
+    def _backward(self, y: Array) -> Array:
+        x = np.empty(self.dims, y.dtype)
+        values = real_view(x)
+        run_split(_negative_divergence, values.size, y.size, real_view(y), values, *self.layout(x))
+        return x
+
+    def _laplacian(self, turn: float) -> Array:
+        """Eigenvalues of the Laplacian whose k-th mode turns by turn·k/n along each axis."""
+        values = np.zeros(self.dims)
+        for axis in self.axes:
+            side = self.dims[axis]
+            along = 4 * np.sin(turn * np.arange(side) / (2 * side)) ** 2
+            values += along.reshape(-1, *[1] * (len(self.dims) - axis - 1))
+        return values
+
+    def pull_back(self, outer: Spectrum) -> Spectrum | None:
+        return Spectrum(outer.values * self._laplacian(np.pi), "dct") if outer.is_scalar else None
+
+    def circulant_bound(self) -> Spectrum:
+        # Periodic differences are these and the wrap-around ones.
+        return Spectrum(self._laplacian(2 * np.pi), "fft")
+
+    def sparse_matrix(self) -> scipy.sparse.sparray:
+        size = self.shape[1]
+        blocks = []
+        for stride, side in zip(self._strides, self._sides, strict=True):
+            inside = (np.arange(size) // stride % side < side - 1).astype(float)
+            step = scipy.sparse.eye_array(size, k=stride) - scipy.sparse.eye_array(size)
+            blocks.append(scipy.sparse.diags_array(inside) @ step)
+        return scipy.sparse.vstack(blocks, format="csr")
+
+
+@kernel
+def _differences(start: int, stop: int, x: Array, y: Array, strides: Array, periods: Array) -> None:
+    for axis in range(strides.size):
+        stride, period = strides[axis], periods[axis]
+        out = y[axis * x.size : (axis + 1) * x.size]
+        for base in range(start - start % period, stop, period):
+            first, end = max(base, start), min(base + period, stop)
+            edge = max(first, min(base + period - stride, end))
+            here, ahead, row = x[first:edge], x[first + stride : edge + stride], out[first:edge]
+            for j in range(row.size):
+                row[j] = ahead[j] - here[j]
+            out[edge:end] = 0
+
+
+@kernel
+def _negative_divergence(
+    start: int, stop: int, y: Array, x: Array, strides: Array, periods: Array
+) -> None:
+    x[start:stop] = 0
+    for axis in range(strides.size):
+        stride, period = strides[axis], periods[axis]
+        field = y[axis * x.size : (axis + 1) * x.size]
+        for base in range(start - start % period, stop, period):
+            first, edge = max(base, start), min(base + period - stride, stop)
+            row, leaving = x[first:edge], field[first:edge]
+            for j in range(row.size):
+                row[j] -= leaving[j]
+            first, end = max(base + stride, start), min(base + period, stop)
+            row, arriving = x[first:end], field[first - stride : end - stride]
+            for j in range(row.size):
+                row[j] += arriving[j]

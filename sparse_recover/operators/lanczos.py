@@ -1,0 +1,32 @@
+"""The largest eigenvalue of a positive semidefinite map, from its products."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.linalg
+
+from sparse_recover.arrays import Array, inner, length
+
+_MOST_STEPS = 40
+_LEAST_STEPS = 8
+# Lanczos approaches from below, and step sizes need a bound from above.
+_MARGIN = 1.04
+
+
+def largest_eigenvalue(apply: Callable[[Array], Array], start: Array) -> float:
+    """A slight overestimate, by the Lanczos recurrence under Re⟨·,·⟩."""
+    vector, previous = start / length(start), np.zeros_like(start)
+    diagonal: list[float] = []
+    couplings = [0.0]
+    estimate = 0.0
+    for step in range(1, _MOST_STEPS + 1):
+        image = apply(vector)
+        diagonal.append(inner(vector, image))
+        last, estimate = estimate, scipy.linalg.eigvalsh_tridiagonal(diagonal, couplings[1:])[-1]
+        image = image - diagonal[-1] * vector - couplings[-1] * previous
+        couplings.append(length(image))
+        exhausted = couplings[-1] <= 1e-6 * estimate
+        if exhausted or (step >= _LEAST_STEPS and estimate - last <= 0.01 * estimate / step):
+            break
+        vector, previous = image / couplings[-1], vector
+    return _MARGIN * max(float(estimate), 0.0)

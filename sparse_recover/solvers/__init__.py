@@ -1,0 +1,1 @@
+"""Algorithms that take a problem in standard form to a certified answer."""

@@ -1,0 +1,59 @@
+"""Compiled kernels, and the one pool of threads that runs them.
+
+Kernels are serial and release the GIL. Numba's own parallel layers are avoided: without
+TBB they are either not thread-safe or not fork-safe, and they compile slowly.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numba
+
+# Infinities keep their meaning, since bounds use them.
+_FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
+# Waking a thread takes as long as a pass over this many numbers.
+_LEAST_WORK_PER_THREAD = 150_000
+
+kernel = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+
+_threads: int = numba.config.NUMBA_NUM_THREADS
+
+
+def set_threads(count: int) -> None:
+    """Use at most `count` threads in FFTs and kernels. The default is NUMBA_NUM_THREADS."""
+    global _threads
+    if count != int(count) or count < 1:
+        raise ValueError(f"count must be a positive integer, got {count!r}.")
+    _threads = int(count)
+    _pool.cache_clear()
+
+
+def threads_for(work: float) -> int:
+    """How many threads pay off on `work`, counted in numbers passed over."""
+    return max(1, min(_threads, int(work // _LEAST_WORK_PER_THREAD)))
+
+
+def run_split(task: Callable[..., Any], count: int, work: float, *args: Any) -> list[Any]:
+    """Call `task(start, stop, *args)` on ranges that cover `range(count)`; list the results.
+
+    A task must not call `run_split` itself.
+    """
+    parts = min(threads_for(work), count)
+    if parts <= 1:
+        return [task(0, count, *args)]
+    edges = [count * part // parts for part in range(parts + 1)]
+    others = [_pool().submit(task, edges[k], edges[k + 1], *args) for k in range(1, parts)]
+    return [task(0, edges[1], *args), *(other.result() for other in others)]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(1, _threads - 1), thread_name_prefix="sparse_recover")
+
+
+if os.name == "posix":
+    # A forked child inherits the pool but not its threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)

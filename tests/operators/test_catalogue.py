@@ -1,0 +1,102 @@
+"""Every operator keeps its promises, alone and through the algebra."""
+
+import numpy as np
+import pylops
+import pytest
+import scipy.fft
+import scipy.sparse
+import scipy.sparse.linalg
+
+import sparse_recover as sr
+from tests.dense import check_operator, dense, dense_spectrum, random_array
+
+SHAPE = (6, 9)
+MASK = random_array(SHAPE) > 0
+F, W, G = sr.Fourier(SHAPE, MASK), sr.Wavelet(SHAPE, "db2"), sr.Gradient(SHAPE)
+
+CATALOGUE = {
+    "fourier": sr.Fourier(SHAPE),
+    "sampled fourier": F,
+    "centred fourier": sr.Fourier(SHAPE, MASK, centered=True),
+    "fourier of real input": F.on_real(),
+    "cosine": sr.Cosine(SHAPE, MASK),
+    "mask": sr.Mask(MASK),
+    "diagonal": sr.Diagonal(random_array(SHAPE, complex=True)),
+    "gradient": G,
+    "gradient in 3-D": sr.Gradient((3, 1, 4)),
+    "gradient along one axis": sr.Gradient((3, 5, 4), axes=[1]),
+    "matrix": sr.operator(random_array((4, 7), complex=True)),
+    "fortran matrix": sr.operator(np.asfortranarray(random_array((4, 7)))),
+    "sparse matrix": sr.operator(scipy.sparse.random_array((5, 8), density=0.4, rng=0)),
+    "scipy operator": sr.operator(scipy.sparse.linalg.aslinearoperator(random_array((4, 7)))),
+    "pylops derivative": sr.operator(pylops.FirstDerivative(SHAPE)),
+    "pylops real fft": sr.operator(pylops.signalprocessing.FFT(10, real=True)),
+    "pylops product": sr.operator(pylops.Restriction(9, [1, 4]) @ pylops.signalprocessing.FFT(9)),
+    "synthesis": F @ W.H,
+    "multiple": -2.5 * F,
+    "complex multiple": (1 + 2j) * W,
+    "weighted": sr.Diagonal(np.arange(1.0, F.shape[0] + 1)) @ F,
+    "sum": W + sr.Cosine(SHAPE),
+    "difference with pylops": sr.Cosine(9) - pylops.Identity(9),
+    "gram": F.H @ F,
+    "power": sr.Cosine(SHAPE) ** 2,
+    "transpose": F.T,
+    "stack": sr.stack(G, sr.Identity(SHAPE)),
+    "dictionary": sr.dictionary(W, sr.Fourier(SHAPE)),
+}
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_operator_and_its_adjoint_keep_their_promises(name):
+    check_operator(CATALOGUE[name])
+    check_operator(CATALOGUE[name].H)
+
+
+@pytest.mark.parametrize("shape", [(8,), (7,), (6, 9), (3, 4, 5)])
+def test_transforms_match_their_definitions(shape):
+    x, mask = random_array(shape, complex=True), random_array(shape, seed=1) > -0.5
+    centred = np.fft.fftshift(np.fft.fftn(np.fft.ifftshift(x), norm="ortho"))
+    np.testing.assert_allclose(sr.Fourier(shape, mask) @ x, np.fft.fftn(x, norm="ortho")[mask])
+    np.testing.assert_allclose(sr.Fourier(shape, mask, centered=True) @ x, centred[mask])
+    np.testing.assert_allclose(sr.Cosine(shape, mask) @ x, scipy.fft.dctn(x, norm="ortho")[mask])
+    differences = [np.diff(x, axis=k, append=x.take([-1], k)) for k in range(x.ndim)]
+    np.testing.assert_allclose(sr.Gradient(shape) @ x, differences)
+
+
+def test_threaded_gradient_matches_numpy():
+    x = random_array((613, 701))
+    differences = [np.diff(x, axis=k, append=x.take([-1], k)) for k in range(2)]
+    np.testing.assert_allclose(sr.Gradient(x.shape) @ x, differences)
+    check_operator(sr.Gradient(x.shape))
+
+
+def test_products_keep_structure():
+    assert (F @ W.H).row_gain == 1
+    assert (3 * F @ W.H).norm == pytest.approx(3)
+    assert (F @ W.H).spectrum.basis == "fft"
+    assert G.norm == pytest.approx(np.linalg.norm(dense(G), 2))
+    assert sr.operator(pylops.signalprocessing.FFT(9)).row_gain == 1
+
+
+def test_circulant_bound_is_above_the_gram_matrix():
+    gram = dense(G).T @ dense(G)
+    assert np.linalg.eigvalsh(dense_spectrum(G.circulant_bound(), 54) - gram).min() > -1e-12
+
+
+def test_wrong_adjoint_is_refused():
+    matrix = random_array((5, 5))
+    inverse = scipy.sparse.linalg.LinearOperator(
+        (5, 5), matvec=matrix.dot, rmatvec=np.linalg.inv(matrix).dot
+    )
+    with pytest.raises(ValueError, match="adjoint of A is wrong"):
+        sr.operator(inverse)
+
+
+def test_wrong_input_shape_is_refused():
+    with pytest.raises(ValueError, match=r"takes input of shape \(6, 9\)"):
+        F @ np.ones((9, 6))
+
+
+def test_flat_input_gives_flat_output_and_integers_become_double():
+    image = G @ np.arange(54)
+    assert (image.shape, image.dtype) == ((108,), np.float64)

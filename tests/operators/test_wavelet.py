@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import pywt
+
+import sparse_recover as sr
+from tests.dense import check_operator, dense, random_array
+
+
+@pytest.mark.parametrize("wavelet", ["haar", "db2", "db4", "sym8", "coif1"])
+@pytest.mark.parametrize("shape", [(64,), (4096,), (32, 96), (512, 512), (16, 24, 40)])
+@pytest.mark.filterwarnings("ignore:Level value")
+def test_equals_pywavelets(shape, wavelet):
+    x = random_array(shape, complex=wavelet == "db2")
+    expected = pywt.ravel_coeffs(pywt.wavedecn(x, wavelet, "periodization", 3))[0]
+    W = sr.Wavelet(shape, wavelet, levels=3)
+    np.testing.assert_allclose(W @ x, expected, atol=1e-11)
+    np.testing.assert_allclose(W.H @ expected, x, atol=1e-9)
+
+
+@pytest.mark.parametrize("undecimated", [False, True])
+@pytest.mark.parametrize("shape", [(1,), (2,), (37,), (5, 1), (129, 255), (7, 10, 13), (3, 2050)])
+def test_is_tight_on_every_shape(shape, undecimated):
+    W = sr.Wavelet(shape, undecimated=undecimated)
+    assert W.column_gain == 1
+    assert undecimated or W.shape[0] == W.shape[1]
+    check_operator(W)
+
+
+def test_undecimated_transform_commutes_with_shifts():
+    x, W = random_array((13, 18)), sr.Wavelet((13, 18), "db2", levels=2, undecimated=True)
+    plain, shifted = W @ x, W @ np.roll(x, (2, 5), (0, 1))
+    for band in W.bands:
+        np.testing.assert_allclose(np.roll(band.of(plain), (2, 5), (0, 1)), band.of(shifted))
+
+
+def test_bands_know_the_norms_of_their_atoms():
+    W = sr.Wavelet((6, 20), "db2", levels=2, undecimated=True)
+    norms = np.linalg.norm(dense(W), axis=1)
+    for band in W.bands:
+        np.testing.assert_allclose(band.of(norms), band.atom_norm)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"wavelet": "bior2.2"}, "not orthogonal"),
+        ({"wavelet": "db0"}, "PyWavelets name"),
+        ({"levels": 9}, "at most 4"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        sr.Wavelet((16, 16), **options)
