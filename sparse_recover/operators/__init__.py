@@ -1,18 +1,22 @@
 """PyLops operators that know their structure and act on CVXPY expressions."""
 
 from sparse_recover.operators.algebra import Identity
+from sparse_recover.operators.back_projection import filtered_back_projection
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.fourier import Cosine, Fourier
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.lowering import TooLargeError
 from sparse_recover.operators.pointwise import Diagonal, Mask
+from sparse_recover.operators.radon import Radon
 from sparse_recover.operators.stack import dictionary, stack
 from sparse_recover.operators.wavelet import Wavelet
 from sparse_recover.operators.wrap import operator
 
 __all__ = [
     "Band",
+    "Blur",
     "Cosine",
     "Diagonal",
     "Fourier",
@@ -20,9 +24,11 @@ __all__ = [
     "Identity",
     "Mask",
     "Operator",
+    "Radon",
     "TooLargeError",
     "Wavelet",
     "dictionary",
+    "filtered_back_projection",
     "operator",
     "stack",
 ]

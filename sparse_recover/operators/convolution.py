@@ -1,0 +1,145 @@
+"""Two ways to keep the outputs of a convolution that see no boundary.
+
+Both work on arrays of one `shape`. `forward` leaves output i, which depends on inputs i to
+i + kernel.shape − 1, at index i; other entries are meaningless. `backward` is its adjoint, for
+input that is zero at those other entries.
+"""
+
+import functools
+import math
+
+import numpy as np
+import scipy.fft
+
+from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, real_view
+from sparse_recover.operators.fourier import fft_options
+from sparse_recover.threads import kernel, run_split
+
+# Costs per sample, in multiply-adds: of a pass over memory, and of an FFT pair per factor of two.
+_PASS_COST = 4
+_FFT_COST = 4
+# Outputs summed at a time, so that they stay in the first-level cache.
+_BLOCK = 1024
+# The relative error that rounding leaves in a kernel computed from a formula.
+ROUNDING = 1e-14
+
+
+class DirectConvolution:
+    """Sums of shifted copies of the flattened array, a pass for each factor of a real kernel."""
+
+    def __init__(self, shape: Shape, weights: Array) -> None:
+        self.shape = shape
+        self._passes = []
+        for factor in min([weights], _separated(weights), key=_cost_of_passes):
+            taps = np.flip(factor)
+            offsets = np.ravel_multi_index(np.nonzero(taps), shape)
+            self._passes.append((offsets, BothPrecisions(taps[taps != 0])))
+
+    @staticmethod
+    def cost(shape: Shape, weights: Array) -> float:
+        if is_complex(weights):
+            return math.inf
+        return math.prod(shape) * min(map(_cost_of_passes, ([weights], _separated(weights))))
+
+    def forward(self, x: Array) -> Array:
+        return self._run(x, 1)
+
+    def backward(self, y: Array) -> Array:
+        return self._run(y, -1)
+
+    def _run(self, x: Array, direction: int) -> Array:
+        step = direction * (2 if is_complex(x) else 1)
+        for offsets, taps in self._passes:
+            source, x = real_view(x), np.empty_like(x)
+            work = source.size * (1 + offsets.size / _PASS_COST)
+            arguments = (source, step * offsets, taps.like(x), real_view(x))
+            run_split(_add_shifts, source.size, work, *arguments)
+        return x
+
+
+class FourierConvolution:
+    """A product of spectra. Every output is meaningful: the convolution is periodic."""
+
+    def __init__(self, shape: Shape, weights: Array, origin: Shape) -> None:
+        self.shape = shape
+        self._real = not is_complex(weights)
+        response = frequency_response(weights, shape, origin)
+        self._responses = BothPrecisions(response), BothPrecisions(response.conj())
+
+    @staticmethod
+    def cost(shape: Shape) -> float:
+        # Sides with a large prime factor take a slower algorithm.
+        bits = (math.log2(n) * (1 if scipy.fft.next_fast_len(n) == n else 3) for n in shape)
+        return math.prod(shape) * (_PASS_COST + _FFT_COST * sum(bits))
+
+    def forward(self, x: Array) -> Array:
+        return self._filter(x, self._responses[0].like(x))
+
+    def backward(self, y: Array) -> Array:
+        return self._filter(y, self._responses[1].like(y))
+
+    def _filter(self, x: Array, response: Array) -> Array:
+        options = fft_options(x)
+        if self._real and not is_complex(x):
+            spectrum = scipy.fft.rfftn(x, **options)
+            spectrum *= response[..., : spectrum.shape[-1]]
+            return scipy.fft.irfftn(spectrum, self.shape, overwrite_x=True, **options)
+        spectrum = scipy.fft.fftn(x, **options)
+        spectrum *= response
+        return scipy.fft.ifftn(spectrum, overwrite_x=True, **options)
+
+
+def frequency_response(weights: Array, shape: Shape, origin: Shape) -> Array:
+    """The DFT of a kernel wrapped around `shape`, with its entry `origin` at index 0."""
+    for axis, (side, first) in enumerate(zip(shape, origin, strict=True)):
+        weights = response_along(weights, axis, side, first)
+    return weights
+
+
+def response_along(weights: Array, axis: int, side: int, origin: int) -> Array:
+    wrapped = np.zeros((*weights.shape[:axis], side, *weights.shape[axis + 1 :]), weights.dtype)
+    lags = (np.arange(weights.shape[axis]) - origin) % side
+    np.add.at(wrapped, (*[slice(None)] * axis, lags), weights)
+    return scipy.fft.fft(wrapped, axis=axis)
+
+
+def _separated(weights: Array) -> list[Array]:
+    """One factor per axis if the kernel is their product, or else the kernel alone."""
+    peak = np.unravel_index(abs(weights).argmax(), weights.shape)
+    through = [slice(index, index + 1) for index in peak]
+    first, *others = (
+        weights[(*through[:axis], slice(None), *through[axis + 1 :])] for axis in range(len(peak))
+    )
+    factors = [first, *(line / weights[peak] for line in others if line.size > 1)]
+    error = abs(functools.reduce(np.multiply, factors) - weights).max()
+    return factors if error <= ROUNDING * abs(weights[peak]) else [weights]
+
+
+def _cost_of_passes(factors: list[Array]) -> int:
+    return sum(_PASS_COST + int(np.count_nonzero(factor)) for factor in factors)
+
+
+@kernel
+def _add_shifts(start: int, stop: int, x: Array, offsets: Array, taps: Array, out: Array) -> None:
+    """out[j] = Σ taps[t] · x[j + offsets[t]], with x zero beyond its ends. Offsets are monotone."""
+    for first in range(start, stop, _BLOCK):
+        last = min(first + _BLOCK, stop)
+        block = out[first:last]
+        for j in range(block.size):
+            block[j] = 0
+        t = 0
+        while t < taps.size:
+            ends = offsets[t], offsets[min(t + 3, taps.size - 1)]
+            if t + 4 <= taps.size and first + min(ends) >= 0 and last + max(ends) <= x.size:
+                a, b = x[first + offsets[t] :], x[first + offsets[t + 1] :]
+                c, d = x[first + offsets[t + 2] :], x[first + offsets[t + 3] :]
+                p, q, r, s = taps[t], taps[t + 1], taps[t + 2], taps[t + 3]
+                for j in range(block.size):
+                    block[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
+                t += 4
+            else:
+                low, high = max(first, -offsets[t]), min(last, x.size - offsets[t])
+                part, a, p = out[low:], x[low + offsets[t] :], taps[t]
+                for j in range(high - low):
+                    part[j] += p * a[j]
+                t += 1
