@@ -1,0 +1,41 @@
+"""Vector loops for other kernels to call. BLAS would wake its threads for each one."""
+
+from sparse_recover.arrays import Array
+from sparse_recover.threads import kernel
+
+
+@kernel
+def dot(a: Array, b: Array) -> float:
+    """The inner product over the length of `a`."""
+    total = 0.0
+    for j in range(a.size):
+        total += a[j] * b[j]
+    return total
+
+
+@kernel
+def absolute_sum(a: Array) -> float:
+    total = 0.0
+    for j in range(a.size):
+        total += abs(a[j])
+    return total
+
+
+@kernel
+def add_multiple(out: Array, factor: float, a: Array) -> None:
+    for j in range(out.size):
+        out[j] += factor * a[j]
+
+
+@kernel
+def add_rows(out: Array, sign: float, matrix: Array, rows: Array, factors: Array) -> None:
+    """out += sign · Σ factors[i] · matrix[rows[i]], four rows to each pass over `out`."""
+    whole = rows.size - rows.size % 4
+    for i in range(0, whole, 4):
+        a, b = matrix[rows[i]], matrix[rows[i + 1]]
+        c, d = matrix[rows[i + 2]], matrix[rows[i + 3]]
+        p, q, r, s = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
+        for j in range(out.size):
+            out[j] += sign * (p * a[j] + q * b[j] + r * c[j] + s * d[j])
+    for i in range(whole, rows.size):
+        add_multiple(out, sign * factors[i], matrix[rows[i]])

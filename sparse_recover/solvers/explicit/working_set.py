@@ -1,0 +1,142 @@
+"""The few columns of a dense or sparse matrix that a solver works on."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from sparse_recover.arrays import Array
+from sparse_recover.threads import kernel, run_split
+
+# No dense array of a solver has more entries than this (512 MB).
+MOST_ENTRIES = 2**26
+# Numbers that a kernel passes over before it hands control back: about a tenth of a second.
+WORK_PER_ROUND = 300_000_000
+
+
+class WorkingSet:
+    """A growing set of A's columns, scaled to unit norm, and their Gram matrix.
+
+    Solvers see only these "atoms", so that their tolerances mean the same in any units.
+    """
+
+    def __init__(self, A: Any) -> None:
+        self.A = A
+        self.is_sparse = scipy.sparse.issparse(A)
+        self.norms = _column_norms(A)
+        self.inverse_norms = 1 / np.where(self.norms > 0, self.norms, np.inf)
+        self.columns = np.empty(0, np.intp)
+        self._atoms: Any = (scipy.sparse.csr_array if self.is_sparse else np.empty)((0, A.shape[0]))
+        self._gram = np.empty((0, 0))
+        self._gram_size = 0
+
+    @property
+    def size(self) -> int:
+        return self.columns.size
+
+    @property
+    def atoms(self) -> Any:
+        """One atom in each row."""
+        return self._atoms if self.is_sparse else self._atoms[: self.size]
+
+    def worst_outside(self, excess: Array, most: int) -> Array:
+        """Up to `most` columns outside the set, those with the largest positive `excess`."""
+        wanted = (excess > 0) & (self.norms > 0)
+        wanted[self.columns] = False
+        found = np.flatnonzero(wanted)
+        if found.size > most:
+            found = np.sort(found[np.argpartition(excess[found], -most)[-most:]])
+        return found
+
+    def add(self, new: Array) -> None:
+        scales = self.inverse_norms[new]
+        if self.is_sparse:
+            block = scipy.sparse.diags_array(scales) @ self.A[:, new].T
+            self._atoms = scipy.sparse.vstack([self._atoms, block], format="csr")
+        else:
+            rows = self.A.shape[0]
+            self._atoms = with_room(self._atoms, self.size + new.size, rows)
+            block = self._atoms[self.size : self.size + new.size]
+            if self.A.flags.c_contiguous:
+                run_split(_gather, rows, 8 * block.size, read_only(self.A), new, scales, block)
+            else:
+                np.multiply(self.A.T[new], scales[:, None], out=block)
+        self.columns = np.concatenate([self.columns, new])
+
+    def gram(self) -> Array:
+        """A square buffer whose leading block holds the atoms' inner products."""
+        old, size = self._gram_size, self.size
+        if old < size:
+            self._gram = with_room(self._gram, size)
+            known, new = self.atoms[:old], self.atoms[old:]
+            across, within = new @ known.T, new @ new.T
+            if self.is_sparse:
+                across, within = across.toarray(), within.toarray()
+            self._gram[old:size, :old], self._gram[:old, old:size] = across, across.T
+            self._gram[old:size, old:size] = within
+            self._gram_size = size
+        return self._gram
+
+    def correlations(self, vector: Array) -> Array:
+        """The inner products of `vector` with all of A's columns, as if they had unit norm."""
+        return (vector @ self.A) * self.inverse_norms
+
+    def spread(self, coefficients: Array) -> Array:
+        """Coefficients of the atoms as coefficients of all of A's columns."""
+        full = np.zeros(self.A.shape[1])
+        full[self.columns] = coefficients * self.inverse_norms[self.columns]
+        return full
+
+
+def with_room(buffer: Array, rows: int, width: int | None = None) -> Array:
+    """`buffer`, or a copy with at least `rows` rows, square unless `width` is given.
+
+    New entries are not initialised.
+    """
+    if rows <= len(buffer):
+        return buffer
+    rows = max(rows, 3 * len(buffer) // 2)
+    larger = np.empty((rows, rows if width is None else width))
+    larger[: buffer.shape[0], : buffer.shape[1]] = buffer
+    return larger
+
+
+def padded(vector: Array, size: int) -> Array:
+    longer = np.zeros(size, vector.dtype)
+    longer[: vector.size] = vector
+    return longer
+
+
+def read_only(array: Array) -> Array:
+    """A read-only view, so that a kernel is compiled once whatever the caller's flags."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _column_norms(A: Any) -> Array:
+    if scipy.sparse.issparse(A):
+        return np.sqrt(np.asarray(A.multiply(A).sum(axis=0)).ravel())
+    if A.flags.c_contiguous:
+        return np.sqrt(sum(run_split(_column_squares, len(A), A.size, read_only(A))))
+    return np.sqrt(np.vecdot(A.T, A.T))
+
+
+@kernel
+def _column_squares(start: int, stop: int, A: Array) -> Array:
+    squares = np.zeros(A.shape[1])
+    for i in range(start, stop):
+        row = A[i]
+        for j in range(row.size):
+            squares[j] += row[j] * row[j]
+    return squares
+
+
+@kernel
+def _gather(start: int, stop: int, A: Array, columns: Array, scales: Array, out: Array) -> None:
+    # Eight rows at a time fill whole cache lines of the transposed output.
+    for first in range(start, stop, 8):
+        for k in range(columns.size):
+            column, scale = columns[k], scales[k]
+            for i in range(first, min(first + 8, stop)):
+                out[k, i] = scale * A[i, column]
