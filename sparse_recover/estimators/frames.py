@@ -1,0 +1,146 @@
+"""What shrinkage needs to know of a transform: that it is tight, and its atoms' norms."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from sparse_recover.arrays import Array, Shape, gaussian, inner, length
+from sparse_recover.operators.algebra import OnReal, split_multiple
+from sparse_recover.operators.bands import Band
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.stack import Stack
+from sparse_recover.operators.wavelet import Wavelet
+from sparse_recover.operators.wrap import operator
+
+# Loose enough for a matrix that was stored in single precision.
+_TIGHTNESS = 1e-5
+# Random signs give an atom's norm with a standard error of at most 1 / √(2 · probes).
+_PROBES = 256
+
+
+@dataclass(frozen=True)
+class Atoms:
+    """A band, with the norm of its atoms (one number, or one each) in place of the band's own.
+
+    Atoms that lie `spacing` apart on the band's grid see nearly independent noise.
+    """
+
+    band: Band
+    norm: float | Array
+    spacing: int = 1
+
+
+class Frame:
+    """A basis or tight frame: Wᴴ W = gain · I.
+
+    Attributes:
+        atoms: every band of the coefficients. A transform without bands has one, of scale 1.
+    """
+
+    def __init__(self, transform: Any) -> None:
+        self.operator = operator(transform, name="transform")
+        gain = _tight_gain(self.operator)
+        if gain is None:
+            raise ValueError(
+                "transform must be an orthonormal basis or a tight frame (W.H @ W a multiple of "
+                f"the identity), and {self.operator!r} is neither. Use Wavelet, Curvelet or "
+                "Cosine, or pass this one to lasso or basis_pursuit."
+            )
+        self.gain = gain
+        self.atoms = _atoms(self.operator)
+
+    @property
+    def is_basis(self) -> bool:
+        return self.operator.shape[0] <= self.operator.shape[1]
+
+    def check_signal(self, x: Array, shape: Shape, name: str) -> None:
+        """Refuse an array that the transform would misread; `shape` is that of one channel."""
+        given, wanted = ([n for n in sides if n > 1] for sides in (shape, self.operator.dims))
+        is_flat = min(len(given), len(wanted)) <= 1
+        if math.prod(given) != math.prod(wanted) or (given != wanted and not is_flat):
+            raise ValueError(
+                f"{name} has shape {shape}, but transform takes shape {self.operator.dims}. "
+                "Build the transform for that shape."
+            )
+        if self.operator.real_input and x.dtype.kind == "c":
+            raise ValueError(
+                f"{name} is complex, but transform takes only real input. "
+                "Use a complex transform, such as Curvelet(shape, complex=True)."
+            )
+
+    def analyse(self, x: Array) -> Array:
+        """Flat coefficients, which the caller may overwrite."""
+        coefficients = self.operator.apply(x)
+        return coefficients.copy() if np.may_share_memory(coefficients, x) else coefficients
+
+    def synthesise(self, coefficients: Array, like: Array) -> Array:
+        """The inverse of `analyse`, in the shape and type of `like`."""
+        x = self.operator.apply_adjoint(coefficients).reshape(like.shape)
+        x = np.ascontiguousarray(x if like.dtype.kind == "c" else x.real, dtype=like.dtype)
+        return x if self.gain == 1 else x / self.gain
+
+
+def wavelet_atoms(wavelet: Wavelet, band: Band) -> Atoms:
+    depth = wavelet.levels - max(band.scale, 1) + 1
+    return Atoms(band, band.atom_norm, 2**depth if wavelet.undecimated else 1)
+
+
+def _tight_gain(op: Operator) -> float | None:
+    if op.column_gain is not None:
+        return op.column_gain or None
+    x = gaussian(op.shape[1], complex=not (op.is_real or op.real_input))
+    back = op.apply_adjoint(op.apply(x))
+    gain = inner(back, x) / inner(x, x)
+    return gain if gain > 0 and length(back - gain * x) <= _TIGHTNESS * length(back) else None
+
+
+def _atoms(op: Operator) -> list[Atoms]:
+    if isinstance(op, Wavelet):
+        return [wavelet_atoms(op, band) for band in op.bands]
+    if hasattr(op, "bands"):
+        return [Atoms(band, band.atom_norm) for band in op.bands]
+    if isinstance(op, OnReal):
+        return _atoms(op.inner)
+    if isinstance(op, Stack):
+        found, start = [], 0
+        for block in op.blocks:
+            for atoms in _atoms(block):
+                found.append(
+                    replace(atoms, band=replace(atoms.band, start=start + atoms.band.start))
+                )
+            start += block.shape[0]
+        return found
+    if (parts := _core(op)) is not None:
+        core, multiple = parts
+        return [replace(atoms, norm=multiple * atoms.norm) for atoms in _atoms(core)]
+    return [Atoms(Band(1, 0, 0, op.dimsd), _row_norms(op))]
+
+
+def _core(op: Operator) -> tuple[Operator, float] | None:
+    """The one factor of a product that decides its bands, and what the others do to norms."""
+    multiple, factors = split_multiple(op)
+    if not factors or factors[0] is op or any(f.row_gain is None for f in factors[1:]):
+        return None
+    return factors[0], abs(multiple) * math.prod(f.norm for f in factors[1:])
+
+
+def _row_norms(op: Operator) -> float | Array:
+    rows, columns = op.shape
+    if gain := op.row_gain or (rows == columns and _tight_gain(op)):
+        return math.sqrt(gain)
+    if isinstance(op, Matrix):
+        squares = abs(op.A).power(2) if scipy.sparse.issparse(op.A) else np.abs(op.A) ** 2
+        return np.sqrt(squares.sum(axis=1))
+    rng = np.random.default_rng(0)
+    energy = np.zeros(rows)
+    for k in range(min(columns, _PROBES)):
+        if columns <= _PROBES:
+            probe = np.eye(1, columns, k)[0]
+        else:
+            probe = rng.choice([-1.0, 1.0], columns) / math.sqrt(_PROBES)
+        energy += np.abs(op.apply(probe)) ** 2
+    return np.sqrt(energy).reshape(op.dimsd)
