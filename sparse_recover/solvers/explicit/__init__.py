@@ -1,6 +1,8 @@
 """Working-set solvers for real matrices, dense or sparse, that finish exactly on the support."""
 
+from sparse_recover.solvers.explicit.dantzig import dantzig_iterates
 from sparse_recover.solvers.explicit.lasso import lasso_iterates
+from sparse_recover.solvers.explicit.paths import dantzig_path, lasso_path
 from sparse_recover.solvers.explicit.pursuit import pursuit_iterates
 
-__all__ = ["lasso_iterates", "pursuit_iterates"]
+__all__ = ["dantzig_iterates", "dantzig_path", "lasso_iterates", "lasso_path", "pursuit_iterates"]

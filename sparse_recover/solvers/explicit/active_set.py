@@ -102,9 +102,9 @@ def improve(
 def _admit(lasso: Lasso, factor: Factor, x: Array, signs: Array, atom: int, sign: float) -> None:
     """Make `atom` a member. If it is dependent, first zero a coefficient at no cost in fit."""
     weights, members = lasso.weights, factor.members
-    mix = np.empty(factor.count[0])
+    mix = np.empty(factor.rank[0])
     while not try_append(factor, lasso.data, atom, lasso.correlations[atom], mix):
-        k = factor.count[0]
+        k = factor.rank[0]
         saving, size = -weights[atom], weights[atom]
         for i in range(k):
             term = sign * mix[i] * signs[members[i]] * weights[members[i]]
@@ -126,9 +126,9 @@ def _descend(lasso: Lasso, factor: Factor, x: Array, signs: Array) -> tuple[Arra
 
     Returns R⁻ᵀ(weights · signs), the residual's coordinates in Q, and the number removed.
     """
-    members, before = factor.members, factor.count[0]
+    members, before = factor.members, factor.rank[0]
     while True:
-        k = factor.count[0]
+        k = factor.rank[0]
         pull, move = np.empty(k), np.empty(k)
         for i in range(k):
             pull[i] = lasso.weights[members[i]] * signs[members[i]]
@@ -150,7 +150,7 @@ def _advance(
 
     Returns the step taken, and that member's place or −1.
     """
-    members, place = factor.members[: factor.count[0]], -1
+    members, place = factor.members[: factor.rank[0]], -1
     for i in range(members.size):
         j = members[i]
         if signs[j] * move[i] < 0 and (lasso.nonneg or lasso.weights[j] > 0):

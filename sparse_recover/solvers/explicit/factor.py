@@ -11,7 +11,7 @@ from sparse_recover.threads import kernel
 
 
 class Factor(NamedTuple):
-    """With k = count[0]: atoms[members[:k]] = Rᵀ Q and y = Qᵀ z + rest, rest ⊥ Q.
+    """With k = rank[0]: atoms[members[:k]] = Rᵀ Q and y = Qᵀ z + rest, rest ⊥ Q.
 
     Q and `rest` may have no width. R then comes from the Gram matrix, as its Cholesky
     factor, which is cheaper but squares the condition number.
@@ -22,7 +22,7 @@ class Factor(NamedTuple):
     z: Array
     rest: Array
     members: Array
-    count: Array
+    rank: Array
 
 
 @kernel
@@ -57,8 +57,8 @@ def try_append(factor: Factor, data: Array, atom: int, correlation: float, mix: 
     `data` holds the atoms if the factor has a Q, else their Gram matrix; `correlation` is
     this atom's with y.
     """
-    R, Q, z, rest, members, count = factor
-    k, has_q = count[0], rest.size > 0
+    R, Q, z, rest, members, rank = factor
+    k, has_q = rank[0], rest.size > 0
     column, direction = np.zeros(k), Q[k]
     if has_q:
         for i in range(direction.size):
@@ -81,7 +81,7 @@ def try_append(factor: Factor, data: Array, atom: int, correlation: float, mix: 
     distance = math.sqrt(square)
     for i in range(k):
         R[i, k] = column[i]
-    R[k, k], members[k], count[0] = distance, atom, k + 1
+    R[k, k], members[k], rank[0] = distance, atom, k + 1
     for i in range(direction.size):
         direction[i] /= distance
     z[k] = dot(direction, rest) if has_q else (correlation - dot(column, z)) / distance
@@ -92,8 +92,8 @@ def try_append(factor: Factor, data: Array, atom: int, correlation: float, mix: 
 @kernel
 def remove(factor: Factor, place: int) -> None:
     """Delete the member at `place`, and restore the triangle by Givens rotations."""
-    R, Q, z, rest, members, count = factor
-    k = count[0] - 1
+    R, Q, z, rest, members, rank = factor
+    k = rank[0] - 1
     for i in range(k + 1):
         row = R[i, max(place, i - 1) : k + 1]
         for j in range(row.size - 1):
@@ -106,7 +106,7 @@ def remove(factor: Factor, place: int) -> None:
         _rotate(Q[i], Q[i + 1], cosine, sine)
         z[i], z[i + 1] = cosine * z[i] + sine * z[i + 1], cosine * z[i + 1] - sine * z[i]
     add_multiple(rest, z[k], Q[k])
-    count[0] = k
+    rank[0] = k
 
 
 @kernel

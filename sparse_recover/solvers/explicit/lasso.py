@@ -73,7 +73,7 @@ class LassoSolver:
     @property
     def members(self) -> Array:
         """The active atoms, in the factor's order."""
-        return self.factor.members[: self.factor.count[0]]
+        return self.factor.members[: self.factor.rank[0]]
 
     def solution(self) -> Array:
         return self.working.spread(self.x)
@@ -186,8 +186,8 @@ class LassoSolver:
         self._enlarge_factor()
 
     def _enlarge_factor(self) -> None:
-        R, Q, z, rest, members, count = self.factor
+        R, Q, z, rest, members, rank = self.factor
         # One spare row holds the atom being tried.
         room = min(self.x.size, len(self.y)) + 1
         R, Q = with_room(R, room), with_room(Q, room, rest.size)
-        self.factor = Factor(R, Q, padded(z, room), rest, padded(members, room), count)
+        self.factor = Factor(R, Q, padded(z, room), rest, padded(members, room), rank)
