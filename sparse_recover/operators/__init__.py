@@ -5,9 +5,13 @@ from sparse_recover.operators.back_projection import filtered_back_projection
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.blur import Blur
+from sparse_recover.operators.coil_maps import estimate_coil_maps, whiten_coils
+from sparse_recover.operators.curvelet import Curvelet
 from sparse_recover.operators.fourier import Cosine, Fourier
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.lowering import TooLargeError
+from sparse_recover.operators.multi_coil import MultiCoil
+from sparse_recover.operators.nonuniform import NonuniformFourier
 from sparse_recover.operators.pointwise import Diagonal, Mask
 from sparse_recover.operators.radon import Radon
 from sparse_recover.operators.stack import dictionary, stack
@@ -18,17 +22,22 @@ __all__ = [
     "Band",
     "Blur",
     "Cosine",
+    "Curvelet",
     "Diagonal",
     "Fourier",
     "Gradient",
     "Identity",
     "Mask",
+    "MultiCoil",
+    "NonuniformFourier",
     "Operator",
     "Radon",
     "TooLargeError",
     "Wavelet",
     "dictionary",
+    "estimate_coil_maps",
     "filtered_back_projection",
     "operator",
     "stack",
+    "whiten_coils",
 ]

@@ -17,7 +17,7 @@ from sparse_recover.threads import kernel, run_split
 
 # Costs per sample, in multiply-adds: of a pass over memory, and of an FFT pair per factor of two.
 _PASS_COST = 4
-_FFT_COST = 4
+_FFT_COST = 6
 # Outputs summed at a time, so that they stay in the first-level cache.
 _BLOCK = 1024
 # The relative error that rounding leaves in a kernel computed from a formula.
@@ -99,7 +99,7 @@ def frequency_response(weights: Array, shape: Shape, origin: Shape) -> Array:
 def response_along(weights: Array, axis: int, side: int, origin: int) -> Array:
     wrapped = np.zeros((*weights.shape[:axis], side, *weights.shape[axis + 1 :]), weights.dtype)
     lags = (np.arange(weights.shape[axis]) - origin) % side
-    np.add.at(wrapped, (*[slice(None)] * axis, lags), weights)
+    np.add.at(wrapped.swapaxes(0, axis), lags, weights.swapaxes(0, axis))
     return scipy.fft.fft(wrapped, axis=axis)
 
 

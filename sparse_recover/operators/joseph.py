@@ -25,7 +25,7 @@ _IDLE_CELLS = 3
 class Crossings(NamedTuple):
     """Lines or rays, a row per view, in the order that the kernels meet them."""
 
-    index: Array
+    number: Array
     cell: Array
     fraction: Array
 

@@ -140,6 +140,7 @@ def radial_trajectory(lines: int, samples: int, *, seed: Any = 0, angles: str = 
 
 def _directions(lines: int, angles: str, seed: Any) -> Array:
     """A unit vector per line, as (row, column) components."""
+    turns: Array
     if as_choice(angles, "angles", ("even", "golden", "random")) == "random":
         turns = np.random.default_rng(seed).uniform(0, np.pi, lines)
     else:

@@ -1,0 +1,152 @@
+"""Fourier samples of one image, seen through several receiver coils."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from sparse_recover.arrays import Array, BothPrecisions, Shape, float_dtype, is_single
+from sparse_recover.checks import as_array
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.fourier import Fourier
+from sparse_recover.operators.nonuniform import NonuniformFourier
+from sparse_recover.operators.spectrum import Spectrum
+from sparse_recover.threads import kernel, run_split
+
+# An FFT takes about as long as this many passes over the image.
+_FFT_PASSES = 10
+
+
+class MultiCoil(Operator):
+    """Fourier(shape, mask, centered) @ (maps[c] * x) for each coil c, stacked.
+
+    Args:
+        maps: the coils' sensitivities, of shape (coils, *shape).
+        mask: a mask of the image's shape, or the `points` of a `NonuniformFourier`.
+        centered: as in `Fourier`. A trajectory's image is always centred.
+
+    Attributes:
+        encoding: the `Fourier` or `NonuniformFourier` operator that each coil goes through.
+    """
+
+    def __init__(self, maps: Any, mask: Any = None, centered: bool = False) -> None:
+        maps = as_array(maps, "maps")
+        if maps.ndim < 2:
+            raise ValueError(f"maps must have shape (coils, *image shape); got {maps.shape}.")
+        self.maps = maps.astype(float_dtype(single=is_single(maps), complex=True))
+        self._maps = BothPrecisions(self.maps.reshape(len(maps), -1))
+        shape = maps.shape[1:]
+        if is_trajectory(mask, shape):
+            self.encoding: Operator = NonuniformFourier(shape, mask)
+            self._coil: _OnGrid | _OffGrid = _OffGrid(self.encoding)
+        else:
+            self.encoding = Fourier(shape, mask, centered)
+            self._coil = _OnGrid(self.encoding)
+        self._work = _FFT_PASSES * maps.size
+        super().__init__(shape, (len(maps), *self.encoding.dimsd), complex_output=True)
+
+    def _forward(self, x: Array) -> Array:
+        maps = self._maps.like(x)
+        y = np.empty((len(maps), self.encoding.shape[0]), maps.dtype)
+
+        def encode(start: int, stop: int) -> None:
+            seen = np.empty(self.dims, maps.dtype)
+            for coil in range(start, stop):
+                np.multiply(maps[coil], x.reshape(-1), out=seen.reshape(-1))
+                self._coil.encode(seen, y[coil])
+
+        run_split(encode, len(maps), self._work)
+        return y
+
+    def _backward(self, y: Array) -> Array:
+        maps = self._maps.like(y)
+        samples = y.reshape(len(maps), -1).astype(maps.dtype, copy=False)
+
+        def combine(start: int, stop: int) -> Array:
+            image, scratch = np.zeros(self.shape[1], maps.dtype), np.empty(self.dims, maps.dtype)
+            for coil in range(start, stop):
+                _add_matched(maps[coil], self._coil.decode(samples[coil], scratch), image)
+            return image
+
+        total, *others = run_split(combine, len(maps), self._work)
+        for image in others:
+            total += image
+        return total
+
+    def _sensitivity(self) -> Array:
+        """Σ |maps[c]|² at each pixel, flat."""
+        maps = self.maps.reshape(len(self.maps), -1)
+        return (np.square(maps.real, dtype=float) + np.square(maps.imag, dtype=float)).sum(axis=0)
+
+    def pull_back(self, outer: Spectrum) -> Spectrum | None:
+        if outer.is_scalar and self.encoding.column_gain:
+            return Spectrum(outer.values * self._sensitivity())
+        return None
+
+    def _bound_norm(self) -> float:
+        # Nearly attained when the maps are smooth and the centre of k-space is sampled.
+        return math.sqrt(self._sensitivity().max()) * self.encoding.norm
+
+
+class _OnGrid:
+    """One coil's `Fourier`, in place and on the calling thread."""
+
+    def __init__(self, fourier: Any) -> None:
+        size = fourier.shape[1]
+        order = np.arange(size, dtype=np.uint32).reshape(fourier.dims)
+        order = np.fft.fftshift(order) if fourier.centered else order
+        self._positions = order.ravel() if fourier.mask is None else order[fourier.mask]
+        # An impulse at index 0 has a flat spectrum, so this is the scale and the centring phase.
+        self._factors = BothPrecisions(fourier.apply(np.eye(1, size)[0]))
+
+    def encode(self, image: Array, out: Array) -> None:
+        spectrum = scipy.fft.fftn(image, overwrite_x=True).reshape(-1)
+        _sample(spectrum, self._positions, self._factors.like(out), out)
+
+    def decode(self, samples: Array, scratch: Array) -> Array:
+        scratch.fill(0)
+        _place(samples, self._positions, self._factors.like(samples), scratch.reshape(-1))
+        return scipy.fft.ifftn(scratch, norm="forward", overwrite_x=True).reshape(-1)
+
+
+class _OffGrid:
+    def __init__(self, fourier: Operator) -> None:
+        self._fourier = fourier
+
+    def encode(self, image: Array, out: Array) -> None:
+        out[:] = self._fourier.apply(image)
+
+    def decode(self, samples: Array, scratch: Array) -> Array:
+        return self._fourier.apply_adjoint(samples)
+
+
+def is_trajectory(sampling: Any, shape: Shape) -> bool:
+    """Whether `sampling` lists points in k-space, as opposed to being a mask or None."""
+    if sampling is None:
+        return False
+    given = as_array(sampling, "mask").shape
+    if given != shape and (len(given) < 2 or given[-1] != len(shape)):
+        raise ValueError(
+            f"mask has shape {given}, but must have the image's shape {shape}, or be a trajectory "
+            f"of shape (samples, {len(shape)}). Coils go along the first axis of maps and k-space."
+        )
+    return given != shape
+
+
+@kernel
+def _sample(spectrum: Array, positions: Array, factors: Array, out: Array) -> None:
+    for j in range(out.size):
+        out[j] = factors[j] * spectrum[positions[j]]
+
+
+@kernel
+def _place(samples: Array, positions: Array, factors: Array, spectrum: Array) -> None:
+    for j in range(samples.size):
+        spectrum[positions[j]] = factors[j].conjugate() * samples[j]
+
+
+@kernel
+def _add_matched(sensitivity: Array, seen: Array, image: Array) -> None:
+    for j in range(image.size):
+        image[j] += sensitivity[j].conjugate() * seen[j]
