@@ -1,0 +1,129 @@
+"""What the branch and bound works on: the distinct columns, in as few rows as they need."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from sparse_recover.arrays import Array, gaussian, length
+from sparse_recover.solvers.subset.design import Design, lengths
+from sparse_recover.solvers.subset.fit import DEPENDENT, Fit
+
+# The bound from dropping columns needs an SVD, which cannot pause. Past this it is left out.
+_MOST_BOUNDED = 1000
+EPSILON = np.finfo(float).eps
+_BLOCK_WORK = 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """The columns left to choose from, with those that are always in projected out.
+
+    Attributes:
+        columns: one in each row, the uncounted ones first, and y last.
+        places: where each lies in the design.
+        floor: the squared error with all of them, or zero where that is not known.
+        inverse: the transposed inverse of their Gram matrix, or empty where not known.
+        solution: the coefficients that go with `floor`.
+    """
+
+    columns: Array
+    places: Array
+    counted: Array
+    nonneg: Array
+    floor: float
+    inverse: Array
+    solution: Array
+
+
+def reduce(start: Fit) -> Generator[None, None, Reduced]:
+    """Reduce the dense design of `start`, the fit on its uncounted columns."""
+    design = start.design
+    always = ~design.counted & ~design.nonneg
+    # Columns of either sign come first in a support, but dropping one mixes the basis.
+    basis = np.linalg.qr(_unit_rows(design, start.support[always[start.support]]).T)[0].T
+    places = np.flatnonzero(~always)
+    places = places[np.lexsort((-start.gains()[places], design.counted[places]))]
+    columns = np.empty((places.size + 1, design.y.size), design.y.dtype)
+    step = 1 + 2**21 // design.y.size
+    for at in range(0, places.size, step):
+        columns[:-1][at : at + step] = _outside(basis, _unit_rows(design, places[at : at + step]))
+        yield
+    columns[-1] = _outside(basis, design.y)
+    distinct = yield from _distinct(columns[:-1], design.counted[places], design.nonneg[places])
+    if not distinct.all():
+        places, columns = places[distinct], columns[np.append(distinct, True)]
+    floor, inverse, solution = 0.0, columns[:0], np.zeros(places.size, columns.dtype)
+    if 0 < places.size <= min(design.y.size, _MOST_BOUNDED * 8 // columns.itemsize):
+        columns = yield from _compressed(columns)
+        floor, inverse, solution = _least_squares(columns)
+        # The search skips a leading run of columns that it has fixed, and fixes these first.
+        order = np.lexsort(
+            (-(abs(solution) ** 2) / inverse.diagonal().real, design.counted[places])
+        )
+        places, columns = places[order], columns[np.append(order, -1)]
+        inverse, solution = inverse[np.ix_(order, order)], solution[order]
+    counted, nonneg = design.counted[places], design.nonneg[places]
+    return Reduced(columns, places, counted, nonneg, floor, inverse, solution)
+
+
+def _unit_rows(design: Design, places: Array) -> Array:
+    return design.matrix.T[places] * design.scales[places, None]
+
+
+def _outside(basis: Array, rows: Array) -> Array:
+    """What is left of each row outside the span of `basis`; twice over, against cancellation."""
+    for _ in range(2 if basis.size else 0):
+        rows = rows - (rows @ basis.conj().T) @ basis
+    return rows
+
+
+def _distinct(columns: Array, counted: Array, nonneg: Array) -> Generator[None, None, Array]:
+    """False for zero columns, and for multiples of another that can stand in for them."""
+    norms = lengths(columns.T)
+    distinct = norms > DEPENDENT
+    probe = gaussian(columns.shape[1], complex=False)
+    # Multiples of one column make the same angle with any vector.
+    angles = abs(columns @ probe) / np.maximum(norms, DEPENDENT)
+    order = np.flatnonzero(distinct)[np.argsort(angles[distinct], kind="stable")]
+    close = np.flatnonzero(np.diff(angles[order]) < 1e-10)
+    for run in np.split(close, np.flatnonzero(np.diff(close) > 1) + 1):
+        kept: list[int] = []
+        for j in np.union1d(order[run], order[run + 1]):
+            for i in kept:
+                ratio = np.vdot(columns[i], columns[j]) / norms[i] ** 2
+                replaces = counted[i] <= counted[j] and (
+                    not nonneg[i] or (nonneg[j] and ratio.real > 0)
+                )
+                if replaces and length(columns[j] - ratio * columns[i]) <= 16 * EPSILON:
+                    distinct[j] = False
+                    break
+            else:
+                kept.append(j)
+            yield
+    return distinct
+
+
+def _compressed(columns: Array) -> Generator[None, None, Array]:
+    """The same columns in an orthonormal basis of their span, by QR on blocks of rows."""
+    count, rows = columns.shape
+    triangle = np.zeros((0, count), columns.dtype)
+    step = max(count, _BLOCK_WORK // count**2)
+    for start in range(0, rows, step):
+        triangle = np.linalg.qr(np.vstack([triangle, columns.T[start : start + step]]), mode="r")
+        yield
+    return np.ascontiguousarray(triangle.T)
+
+
+def _least_squares(columns: Array) -> tuple[float, Array, Array]:
+    """The squared error, inverse Gram matrix and solution, exact for columns within rounding.
+
+    No direction is discarded, so the error is never too high. A column that depends on others
+    gets a huge diagonal entry, which says that dropping it costs nothing.
+    """
+    count = len(columns) - 1
+    left, values, right = scipy.linalg.svd(columns[:count, :count].T, check_finite=False)
+    root = right.conj().T / np.maximum(values, 16 * EPSILON)
+    y = columns[-1]
+    return length(y[count:]) ** 2, root.conj() @ root.T, root @ (left.conj().T @ y[:count])
