@@ -1,6 +1,12 @@
 """Closed-form estimators: shrinkage in a transform, and the linear baselines."""
 
 from sparse_recover.estimators.denoising import denoise
+from sparse_recover.estimators.linear import (
+    block_james_stein,
+    james_stein,
+    pinsker_weights,
+    wiener_filter,
+)
 from sparse_recover.estimators.noise import estimate_sigma
 from sparse_recover.estimators.rules import (
     block_threshold,
@@ -8,6 +14,7 @@ from sparse_recover.estimators.rules import (
     hard_threshold,
     soft_threshold,
 )
+from sparse_recover.estimators.smoothing import kernel_smooth, smoothing_spline
 from sparse_recover.estimators.thresholds import (
     fdr_threshold,
     minimax_threshold,
@@ -16,14 +23,20 @@ from sparse_recover.estimators.thresholds import (
 )
 
 __all__ = [
+    "block_james_stein",
     "block_threshold",
     "denoise",
     "estimate_sigma",
     "fdr_threshold",
     "garrote_threshold",
     "hard_threshold",
+    "james_stein",
+    "kernel_smooth",
     "minimax_threshold",
+    "pinsker_weights",
+    "smoothing_spline",
     "soft_threshold",
     "sure_threshold",
     "universal_threshold",
+    "wiener_filter",
 ]

@@ -33,6 +33,13 @@ class Atoms:
     norm: float | Array
     spacing: int = 1
 
+    def standardise(self, values: Array, sigma: float = 1.0) -> Array:
+        """The band's `values`, flat, in units of their noise. Atoms of no length are left out."""
+        if isinstance(self.norm, float):
+            return values.reshape(-1) / (sigma * self.norm)
+        norms = np.broadcast_to(self.norm, values.shape)
+        return values[norms > 0] / (sigma * norms[norms > 0])
+
 
 class Frame:
     """A basis or tight frame: Wᴴ W = gain · I.
@@ -77,16 +84,19 @@ class Frame:
         coefficients = self.operator.apply(x)
         return coefficients.copy() if np.may_share_memory(coefficients, x) else coefficients
 
+    def details(self, coefficients: Array) -> list[tuple[Array, Atoms]]:
+        """Views of the bands to shrink: all but the coarse ones, and any that are always zero."""
+        return [
+            (atoms.band.of(coefficients), atoms)
+            for atoms in self.atoms
+            if atoms.band.scale > 0 and np.max(atoms.norm) > 0
+        ]
+
     def synthesise(self, coefficients: Array, like: Array) -> Array:
         """The inverse of `analyse`, in the shape and type of `like`."""
         x = self.operator.apply_adjoint(coefficients).reshape(like.shape)
         x = np.ascontiguousarray(x if like.dtype.kind == "c" else x.real, dtype=like.dtype)
         return x if self.gain == 1 else x / self.gain
-
-
-def wavelet_atoms(wavelet: Wavelet, band: Band) -> Atoms:
-    depth = wavelet.levels - max(band.scale, 1) + 1
-    return Atoms(band, band.atom_norm, 2**depth if wavelet.undecimated else 1)
 
 
 def _tight_gain(op: Operator) -> float | None:
@@ -99,8 +109,8 @@ def _tight_gain(op: Operator) -> float | None:
 
 
 def _atoms(op: Operator) -> list[Atoms]:
-    if isinstance(op, Wavelet):
-        return [wavelet_atoms(op, band) for band in op.bands]
+    if isinstance(op, Wavelet) and op.undecimated:
+        return [Atoms(b, b.atom_norm, 2 ** (op.levels + 1 - max(b.scale, 1))) for b in op.bands]
     if hasattr(op, "bands"):
         return [Atoms(band, band.atom_norm) for band in op.bands]
     if isinstance(op, OnReal):

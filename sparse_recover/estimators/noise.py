@@ -1,32 +1,124 @@
 """The level of white noise, read from the finest wavelet coefficients."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, overload
 
 import numpy as np
+import scipy.ndimage
+import scipy.special
 
 from sparse_recover.arrays import Array, is_complex
 from sparse_recover.checks import as_array
-from sparse_recover.operators.wavelet import Wavelet
+from sparse_recover.operators.wavelet import orthogonal_filters
 
 # The median modulus of real and of complex Gaussian noise with E|z|² = 1.
 _REAL_MEDIAN = 0.6744897501960817
 _COMPLEX_MEDIAN = math.sqrt(math.log(2))
+# Haar has the fewest coefficients on an edge; db3 is blind to smooth slopes.
+_WAVELETS = ("haar", "db3")
+# With fewer coefficients, dropping half of them costs more than edges do.
+_LEAST_TO_SELECT = 256
 
 
-def estimate_sigma(y: Any) -> float:
-    """The standard deviation of white noise in a signal, image or volume."""
+@overload
+def estimate_sigma(y: Any, *, channel_axis: None = None) -> float: ...
+@overload
+def estimate_sigma(y: Any, *, channel_axis: int) -> Array: ...
+def estimate_sigma(y: Any, *, channel_axis: int | None = None) -> float | Array:
+    """The standard deviation of white noise in a signal, image or volume; √E|noise|² if complex.
+
+    It is read from the finest wavelet coefficients, in the half of the places where the local
+    mean varies least, so edges and texture hardly count. Exactly constant areas, such as a masked
+    background, are left out. With `channel_axis`, there is one estimate for each channel.
+    """
     y = as_array(y, "y")
-    wavelet = Wavelet(y.shape, "db2", levels=min(1, y.size - 1))
-    return median_sigma(wavelet.bands[-1].of(wavelet.apply(y))) if y.size > 1 else 0.0
+    if channel_axis is not None:
+        return np.array([estimate_sigma(channel) for channel in channels_first(y, channel_axis)])
+    y = y.squeeze()
+    if y.size == 1:
+        return 0.0
+    flat = flat_areas(y)
+    if flat is not None and flat.all():
+        return 0.0
+    return min(band_sigma(_quiet_details(y, name, flat)) for name in _WAVELETS)
 
 
 def median_sigma(coefficients: Array) -> float:
     """The σ of Gaussian noise whose median modulus is that of `coefficients`."""
-    magnitudes = np.abs(coefficients).reshape(-1)
-    middle = magnitudes.size // 2
-    magnitudes.partition(middle)
-    median = magnitudes[middle]
-    if magnitudes.size % 2 == 0:
-        median = (median + magnitudes[:middle].max()) / 2
-    return float(median) / (_COMPLEX_MEDIAN if is_complex(coefficients) else _REAL_MEDIAN)
+    median = _median(np.abs(coefficients).reshape(-1))
+    return median / (_COMPLEX_MEDIAN if is_complex(coefficients) else _REAL_MEDIAN)
+
+
+def band_sigma(coefficients: Array) -> float:
+    """`median_sigma`, refined by a trimmed mean square: a median of integers is too coarse."""
+    if (start := median_sigma(coefficients)) == 0:
+        return 0.0
+    freedom = 1 + is_complex(coefficients)
+    energies = (np.abs(coefficients).reshape(-1) / start) ** 2
+    cut = 1 + 4 / freedom
+    trimmed_mean = np.divide(*scipy.special.chdtr([freedom + 2, freedom], freedom * cut))
+    variance = 1.0
+    for _ in range(3):
+        inside = energies <= cut * variance
+        variance = float((energies * inside).sum() / np.count_nonzero(inside) / trimmed_mean)
+    return start * math.sqrt(variance)
+
+
+def flat_areas(y: Array) -> Array | None:
+    """Where `y` is exactly constant, with a margin as wide as the filters; None if nowhere."""
+    still = y == np.roll(y, 1, axis=-1)
+    if np.count_nonzero(still) < 0.01 * y.size:
+        return None
+    for axis in range(y.ndim - 1):
+        still &= y == np.roll(y, 1, axis)
+    width = 9 if y.size == max(y.shape) else 3
+    flat = scipy.ndimage.minimum_filter(still, width, mode="wrap")
+    return scipy.ndimage.maximum_filter(flat, width + 10, mode="wrap") if flat.any() else None
+
+
+def channels_first(y: Array, channel_axis: Any) -> Array:
+    if y.ndim < 2 or channel_axis not in range(-y.ndim, y.ndim):
+        raise ValueError(
+            f"channel_axis is {channel_axis!r}, but y has shape {y.shape}. Name one of several "
+            "axes, such as -1 for a colour image, or leave it out."
+        )
+    return np.ascontiguousarray(np.moveaxis(y, int(channel_axis), 0))
+
+
+def _quiet_details(y: Array, wavelet: str, flat: Array | None) -> Array:
+    """The finest diagonal coefficients at every shift, where the signal is least busy."""
+    low, high = orthogonal_filters(wavelet)
+    # On a shorter axis the filters would lap themselves, which changes their norm.
+    axes = [axis for axis, side in enumerate(y.shape) if side >= low.size]
+    if not axes:
+        return _quiet_details(y, "haar", flat)
+    # Coarse coefficients at even offsets are orthogonal to a detail, so choosing by them is fair.
+    means = _filtered(y, low, axes)
+    activity = np.zeros(y.shape, y.real.dtype)
+    for axis in axes:
+        if y.shape[axis] % 2 == 0 or y.shape[axis] > low.size + 2:
+            change = np.abs(means - np.roll(means, 2, axis))
+            activity += change + np.roll(change, -2, axis)
+    del means
+    details = _filtered(y, high, axes)
+    if flat is not None:
+        details, activity = details[~flat], activity[~flat]
+    if details.size < _LEAST_TO_SELECT:
+        return details
+    # The slack keeps ties in integer data together, however they were rounded.
+    return details[activity <= _median(activity.flatten()) * (1 + 1e-6)]
+
+
+def _filtered(x: Array, taps: Array, axes: Sequence[int]) -> Array:
+    for axis in axes:
+        x = scipy.ndimage.correlate1d(x, taps, axis, mode="wrap")
+    return x
+
+
+def _median(values: Array) -> float:
+    """The median of a flat array, which is reordered. One partition is faster than NumPy's."""
+    middle = values.size // 2
+    values.partition(middle)
+    below = values[middle] if values.size % 2 else values[:middle].max()
+    return (float(below) + float(values[middle])) / 2

@@ -11,6 +11,7 @@ from sparse_recover.arrays import Array, is_complex
 from sparse_recover.estimators.frames import Atoms
 from sparse_recover.estimators.rules import block_magnitudes, block_sides, shrink_in_place
 from sparse_recover.estimators.thresholds import (
+    equivalent_multiple,
     fdr_multiple,
     minimax_multiple,
     sure_multiple,
@@ -20,7 +21,7 @@ from sparse_recover.estimators.thresholds import (
 # Bands with fewer coefficients cannot estimate their own risk, so they share one estimate.
 _LEAST_FOR_SURE = 32
 # Multiples of σ for redundant transforms, by rule, for real coefficients.
-_FRAME_MULTIPLES = {"hard": 3.0, "soft": 1.5, "garrote": 2.1}
+_FRAME_MULTIPLES = {"hard": 3.0, "soft": 1.5, "garrote": 2.1, "block": 2.1}
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Shrinkage:
 
     def apply(self, bands: Sequence[tuple[Array, Atoms]]) -> None:
         """Shrink each band's values in place."""
+        # The bands in a pool share one multiple of their noise.
         pools = defaultdict(list)
         for index, (values, atoms) in enumerate(bands):
             block = math.prod(self._block(values, atoms))
@@ -67,12 +69,10 @@ class Shrinkage:
             case "fdr":
                 return fdr_multiple(self._standardised(pool), freedom)
             case None:
-                return 1 + (_FRAME_MULTIPLES.get(self.rule, 2.1) - 1) / math.sqrt(freedom)
+                return equivalent_multiple(_FRAME_MULTIPLES[self.rule], freedom)
         return float(self.threshold)
 
     def _standardised(self, pool: Sequence[tuple[Array, Atoms]]) -> Array:
-        parts = []
-        for values, atoms in pool:
-            noise = self.sigma * np.where(atoms.norm > 0, atoms.norm, np.inf)
-            parts.append((self._magnitudes(values, atoms) / noise).reshape(-1))
-        return np.concatenate(parts)
+        return np.concatenate(
+            [atoms.standardise(self._magnitudes(band, atoms), self.sigma) for band, atoms in pool]
+        )

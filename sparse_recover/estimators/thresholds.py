@@ -12,11 +12,14 @@ import numpy as np
 import scipy.optimize
 import scipy.special
 
-from sparse_recover.arrays import Array, is_complex
+from sparse_recover.arrays import Array, inner, is_complex
 from sparse_recover.checks import as_array, as_choice, as_count, as_number
 
 THRESHOLDS = ("universal", "minimax", "sure", "fdr")
 _SCALAR_RULES = ("hard", "soft", "garrote")
+_MOST_TO_SORT = 4096
+_BINS_PER_SIGMA = 128
+_LARGEST_BINNED = 16
 
 
 def universal_threshold(n: int, sigma: float = 1.0, *, complex: bool = False) -> float:
@@ -63,14 +66,20 @@ def fdr_threshold(x: Any, sigma: float, q: float = 0.05) -> float:
 
 
 def universal_multiple(n: int, freedom: int) -> float:
+    """For blocks, the level that one in n exceeds."""
     if freedom <= 2:
         return math.sqrt(2 * math.log(n) / freedom)
     return float(_exceeded_with(1 / n, freedom))
 
 
+def equivalent_multiple(real_multiple: float, freedom: int) -> float:
+    """The multiple that noise exceeds about as often as real noise exceeds `real_multiple`."""
+    return 1 + (real_multiple - 1) / math.sqrt(freedom)
+
+
 @functools.lru_cache(maxsize=256)
 def minimax_multiple(n: int, freedom: int, rule: str) -> float:
-    means = np.concatenate([[1e-6], np.arange(0.05, 12, 0.05)])
+    means = np.concatenate([[1e-6], np.arange(0.1, 8, 0.1)])
     ideal = 1 / n + np.minimum(means**2, 1)
 
     def worst_ratio(threshold: float) -> float:
@@ -83,26 +92,30 @@ def minimax_multiple(n: int, freedom: int, rule: str) -> float:
 
 
 def sure_multiple(magnitudes: Array, freedom: int, rule: str, hybrid: bool = True) -> float:
-    sizes = np.sort(magnitudes, axis=None).astype(float)
-    n = sizes.size
+    n = magnitudes.size
     universal = universal_multiple(n, freedom)
-    if hybrid and np.mean(sizes**2) - 1 <= math.log2(n) ** 1.5 / math.sqrt(n * min(freedom, 2)):
+    excess = inner(magnitudes, magnitudes) / n - 1
+    if hybrid and excess <= math.log2(n) ** 1.5 / math.sqrt(n * min(freedom, 2)):
         return universal
+    sizes, counts = _tally(magnitudes)
     # The estimate drops as the threshold passes a magnitude, and rises in between.
-    candidates = np.append(0.0, sizes[: np.searchsorted(sizes, universal, "right")])
-    risks = np.append(0.0, np.cumsum(sizes[: candidates.size - 1] ** 2 - 2))
+    candidates = np.append(0.0, sizes[sizes <= universal])
 
-    def over_survivors(values: Array) -> Array:
-        return np.append(np.cumsum(values[::-1])[::-1], 0.0)[: candidates.size]
+    def running(values: Array | float) -> Array:
+        return np.append(0.0, np.cumsum(counts * values))
 
+    def over_survivors(values: Array | float) -> Array:
+        return np.append(np.cumsum((counts * values)[::-1])[::-1], 0.0)[: candidates.size]
+
+    risks = running(sizes**2 - 2)[: candidates.size]
     inverses = 1 / np.maximum(sizes, 1e-12)
     if rule == "soft":
-        risks += candidates**2 * (n - np.arange(candidates.size))
+        risks += candidates**2 * over_survivors(1)
         risks -= (2 - 2 / freedom) * candidates * over_survivors(inverses)
     elif rule == "hard":
         # The jump adds the density of the magnitudes at the threshold, counted in a window.
         reach = n**-0.2
-        below, above = (np.searchsorted(sizes, candidates + step) for step in (-reach, reach))
+        below, above = running(1)[np.searchsorted(sizes, [candidates - reach, candidates + reach])]
         risks += candidates * (above - below) / (freedom * reach)
     else:
         risks += (candidates**2 - 2 + 4 / freedom) * candidates**2 * over_survivors(inverses**2)
@@ -120,6 +133,15 @@ def fdr_multiple(magnitudes: Array, freedom: int, q: float = 0.05) -> float:
         if passing >= count:
             return level
         count = passing
+
+
+def _tally(magnitudes: Array) -> tuple[Array, Array]:
+    """Distinct magnitudes in order, and their counts. Binning spares a long array the sort."""
+    if magnitudes.size <= _MOST_TO_SORT:
+        return np.unique(magnitudes.astype(float), return_counts=True)
+    bins = np.minimum(magnitudes.reshape(-1), _LARGEST_BINNED) * _BINS_PER_SIGMA
+    counts = np.bincount(bins.astype(np.intp))
+    return (np.arange(counts.size) + 0.5) / _BINS_PER_SIGMA, counts
 
 
 def _exceeded_with(probability: float, freedom: int) -> float:
@@ -143,5 +165,5 @@ def _risks(means: Array, threshold: float, freedom: int, rule: str) -> Array:
 
 @functools.cache
 def _quadrature() -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(48)
+    nodes, weights = np.polynomial.legendre.leggauss(32)
     return (nodes + 1) / 2, weights / 2
