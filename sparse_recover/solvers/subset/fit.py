@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from sparse_recover.arrays import Array, length
-from sparse_recover.solvers.subset.design import Design
+from sparse_recover.solvers.subset.design import Design, lengths
 from sparse_recover.solvers.subset.problem import Incumbent
 
 # A unit column this close to the span of the others depends on them.
@@ -65,6 +65,23 @@ class Fit:
             yield
         return fit.settled()
 
+    def moved_to(self, pool: Design) -> Fit:
+        """The same fit, with its overlaps, on another pool that holds its columns."""
+        overlaps = pool.correlate(self.basis)
+        return replace(
+            self,
+            design=pool,
+            support=np.searchsorted(pool.indices, self.indices),
+            correlations=pool.correlate(self.residual),
+            remainders=(pool.scales > 0) - lengths(overlaps) ** 2,
+            overlaps=overlaps,
+        )
+
+    @property
+    def indices(self) -> Array:
+        """The places in x of the support."""
+        return self.design.indices[self.support]
+
     @cached_property
     def coefficients(self) -> Array:
         return self.projections @ self.weights
@@ -97,7 +114,7 @@ class Fit:
     @cached_property
     def losses(self) -> Array:
         """How far dropping each column of the support would raise the squared error."""
-        return abs(self.coefficients) ** 2 / (abs(self.weights) ** 2).sum(axis=0)
+        return (abs(self.coefficients) / lengths(self.weights)) ** 2
 
     def added(self, j: int) -> Fit:
         vector = self.design.column(j)

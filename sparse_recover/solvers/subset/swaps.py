@@ -12,24 +12,19 @@ from sparse_recover.arrays import Array
 from sparse_recover.solvers.subset.design import (
     MOST_ENTRIES,
     Design,
+    lengths,
     prepare,
     require_columns,
     require_room,
 )
-from sparse_recover.solvers.subset.fit import LEAST_REMAINDER, Fit, gains_from
+from sparse_recover.solvers.subset.fit import Fit, gains_from
 from sparse_recover.solvers.subset.greedy import grow
+from sparse_recover.solvers.subset.moves import Steps, best_swaps, descend, escape, improves
 from sparse_recover.solvers.subset.problem import Incumbent, SubsetProblem, best_so_far
-from sparse_recover.threads import kernel
 
 _POOL = 192
-# How many columns are forced in, or out, to leave a local minimum.
-_KICKS = (1, 2, 4)
-# A move must lower the objective by this fraction, so that rounding cannot make a cycle.
-_LEAST_PROGRESS = 1e-12
 # The multiplications in one block of a pass over the design.
 _BLOCK_WORK = 2**30
-
-Steps = Generator[Fit | None, None, Fit]
 
 
 def swap_search(problem: SubsetProblem) -> Iterator[Incumbent]:
@@ -51,190 +46,83 @@ def search(design: Design, *, thorough: bool) -> Iterator[Fit | None]:
 
     Unless `thorough`, stop at the first subset that is a local minimum within its pool.
     """
-    count = design.scales.size
-    if count <= 2 * _POOL:
-        fit = yield from _pooled(design, np.arange(count), np.empty(0, int))
+    if design.scales.size <= 2 * _POOL:
+        fit = yield from _pooled(design, design.indices, None)
         if thorough:
-            yield from _escape(fit)
+            yield from escape(fit)
         return
-    support, residual = np.empty(0, int), design.y
+    scan = _Scan(design)
+    fit = yield from _pooled(design, _promising(design, abs(scan.initial), None), None)
     # While many columns are still coming in, correlations alone are a good enough guide.
-    while True:
-        pool = _promising(design, abs(design.correlate(residual)), support)
-        fit = yield from _pooled(design, pool, support)
-        previous, support, residual = support, pool[fit.support], fit.residual
-        if np.setdiff1d(support, previous).size <= support.size // 4:
-            break
+    fresh = fit.size
+    while fresh > fit.size // 4:
+        before, scores = fit, abs(design.correlate(fit.residual))
+        fit = yield from _pooled(design, _promising(design, scores, fit), fit)
+        fresh = np.setdiff1d(fit.indices, before.indices).size
     while thorough:
-        before = fit
-        pool = _promising(design, (yield from _scores(design, fit, support)), support)
-        fit = yield from _escape((yield from _pooled(design, pool, support)))
-        support = pool[fit.support]
-        if not _improves(fit.value, before):
-            return
+        before, scores = fit, (yield from scan.scores(fit))
+        fit = yield from _pooled(design, _promising(design, scores, fit), fit)
+        if not improves(fit.value, before):
+            fit = yield from escape(fit)
+            thorough = improves(fit.value, before)
 
 
-def _promising(design: Design, scores: Array, support: Array) -> Array:
+def _promising(design: Design, scores: Array, fit: Fit | None) -> Array:
     """The columns of the next pool, in order."""
-    extra = min(_POOL + support.size, 1 + MOST_ENTRIES // (4 * design.y.size), scores.size)
-    top = np.argpartition(scores, -extra)[-extra:]
-    return np.unique(np.concatenate([top, support, np.flatnonzero(~design.counted)]))
+    held = np.union1d(
+        np.flatnonzero(~design.counted), design.indices[:0] if fit is None else fit.indices
+    )
+    extra = min(_POOL + held.size, 1 + MOST_ENTRIES // (4 * design.y.size), scores.size)
+    return np.union1d(held, np.argpartition(scores, -extra)[-extra:])
 
 
-def _pooled(design: Design, pool: Array, support: Array) -> Steps:
-    """A local minimum within `pool`, starting from `support`."""
-    empty = Fit.empty((yield from design.restricted(pool)), overlaps=True)
-    best = yield from empty.extended(np.searchsorted(pool, support))
+def _pooled(design: Design, columns: Array, start: Fit | None) -> Steps:
+    """A local minimum within a pool of `columns`."""
+    pool = yield from design.restricted(columns)
+    if start is None:
+        best = yield from Fit.empty(pool, overlaps=True).extended()
+    else:
+        best = start.moved_to(pool)
     yield best
     for fit in grow(best, Fit.gains):
         best = fit if fit.value < best.value else best
         yield fit
-    return (yield from _descend(best))
+    return (yield from descend(best))
 
 
-def _descend(fit: Fit) -> Steps:
-    """Take the best single move until none helps."""
-    while True:
-        moved = next((other for other in _neighbours(fit) if _improves(other.value, fit)), None)
-        if moved is None:
-            return fit
-        fit = moved
-        yield fit
+class _Scan:
+    """Scores the moves into a fit from the whole design, multiplying only by its new columns."""
 
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        self.initial = design.correlate(design.y)
+        self._gram_rows: dict[int, Array] = {}
 
-def _neighbours(fit: Fit) -> Iterator[Fit]:
-    """The best addition, removal and swap that should help, most promising first."""
-    objective, error = fit.design.problem.objective, fit.squared_error
-    moves: list[tuple[float, int | None, int | None]] = []
-    if fit.size < fit.design.problem.k and (gains := fit.gains()).any():
-        moves.append((objective(fit.size + 1, error - gains.max()), None, int(gains.argmax())))
-    if fit.size:
-        place = _weakest(fit)
-        moves.append((objective(fit.size - 1, error + fit.losses[place]), place, None))
-        assert fit.overlaps is not None
-        gains, places = _swaps(fit, fit.design, fit.overlaps, fit.correlations, fit.remainders)
-        gains[fit.support] = -np.inf
-        j = int(gains.argmax())
-        moves.append((objective(fit.size, error - gains[j]), int(places[j]), j))
-    for value, leaving, entering in sorted(moves, key=lambda move: move[0]):
-        if _improves(value, fit):
-            other = fit if leaving is None else fit.dropped(leaving)
-            yield (other if entering is None else other.added(entering)).settled()
-
-
-def _escape(best: Fit) -> Steps:
-    """Leave a local minimum by forcing a few columns in or out and descending again."""
-    kicks = [(kick, count) for count in _KICKS for kick in (_overfilled, _replaced)]
-    turn = failures = 0
-    while failures < len(kicks):
-        kick, count = kicks[turn % len(kicks)]
-        fit = kick(best, count)
-        yield None
-        if set(fit.support) != set(best.support):
-            fit = yield from _descend(fit)
-        turn, failures = turn + 1, failures + 1
-        if _improves(fit.value, best):
-            best, failures = fit, 0
-            yield best
-    return best
-
-
-def _overfilled(fit: Fit, count: int) -> Fit:
-    """Add the best columns, then drop the weakest."""
-    size = fit.size
-    fit = _filled(fit, count, np.empty(0, int))
-    while fit.size > size:
-        fit = fit.dropped(_weakest(fit)).settled()
-    return fit
-
-
-def _replaced(fit: Fit, count: int) -> Fit:
-    """Drop the weakest columns, then add the best others."""
-    support, size = fit.support, fit.size
-    while fit.size > max(size - count, 0):
-        fit = fit.dropped(_weakest(fit)).settled()
-    return _filled(fit, size - fit.size, support)
-
-
-def _filled(fit: Fit, count: int, barred: Array) -> Fit:
-    for _ in range(count):
-        gains = fit.gains()
-        gains[barred] = 0
-        if gains.any():
-            fit = fit.added(int(gains.argmax())).settled()
-    return fit
-
-
-def _weakest(fit: Fit) -> int:
-    return int(np.where(fit.counted, fit.losses, np.inf).argmin())
-
-
-def _improves(value: float, fit: Fit) -> bool:
-    return value < fit.value * (1 - _LEAST_PROGRESS) - fit.design.problem.negligible
-
-
-def _scores(design: Design, fit: Fit, support: Array) -> Generator[None, None, Array]:
-    """For each column of the whole design, minus the objective after its best move into `fit`."""
-    vectors = np.vstack([fit.basis, fit.residual])
-    count = design.scales.size
-    require_room(len(vectors), count)
-    step = max(8, _BLOCK_WORK // (count * design.y.size)) if design.is_explicit else 1
-    products = np.empty((len(vectors), count), vectors.dtype)
-    for start in range(0, len(vectors), step):
-        products[start : start + step] = design.correlate(vectors[start : start + step])
+    def scores(self, fit: Fit) -> Generator[None, None, Array]:
+        """For each column, minus the objective after its best move."""
+        design, problem = self.design, self.design.problem
+        gram = yield from self._gram(fit)
+        overlaps, correlations = fit.weights @ gram, self.initial - fit.coefficients @ gram
+        remainders = (design.scales > 0) - lengths(overlaps) ** 2
         yield
-    overlaps, correlations = products[:-1], products[-1]
-    remainders = (design.scales > 0) - np.einsum("ij,ij->j", overlaps.conj(), overlaps).real
-    problem, size = design.problem, fit.size
-    gains, _ = _swaps(fit, design, overlaps, correlations, remainders)
-    values = problem.objective(size, fit.squared_error - gains)
-    if size < problem.k:
-        errors = fit.squared_error - gains_from(design, correlations, remainders)
-        values = np.minimum(values, problem.objective(size + 1, errors))
-    values[support] = np.inf
-    return -values
+        gains, _ = best_swaps(fit, design, overlaps, correlations, remainders)
+        values = problem.objective(fit.size, fit.squared_error - gains)
+        if fit.size < problem.k:
+            errors = fit.squared_error - gains_from(design, correlations, remainders)
+            values = np.minimum(values, problem.objective(fit.size + 1, errors))
+        values[fit.indices] = np.inf
+        return -values
 
-
-def _swaps(
-    fit: Fit, design: Design, overlaps: Array, correlations: Array, remainders: Array
-) -> tuple[Array, Array]:
-    """For each column, the fall in squared error from its best swap, and whose place it takes."""
-    places = np.flatnonzero(fit.counted)
-    weights = fit.weights[:, places]
-    # Row i is the direction, in the basis, that leaves the span with column i.
-    directions = (weights / np.sqrt((abs(weights) ** 2).sum(axis=0))).T
-    gains, winners = np.full(remainders.size, -np.inf), np.zeros(remainders.size, int)
-    _best_swaps(
-        directions.conj() @ overlaps,
-        directions @ fit.projections,
-        places,
-        correlations,
-        remainders,
-        design.nonneg,
-        gains,
-        winners,
-    )
-    return gains, winners
-
-
-@kernel
-def _best_swaps(
-    shares: Array,
-    freed: Array,
-    places: Array,
-    correlations: Array,
-    remainders: Array,
-    nonneg: Array,
-    gains: Array,
-    winners: Array,
-) -> None:
-    for i in range(freed.size):
-        part, place = freed[i], places[i]
-        loss = (part * part.conjugate()).real
-        for j in range(gains.size):
-            correlation = correlations[j] + shares[i, j] * part
-            remainder = remainders[j] + (shares[i, j] * shares[i, j].conjugate()).real
-            gain = (correlation * correlation.conjugate()).real / remainder - loss
-            allowed = (remainder > LEAST_REMAINDER) & (not nonneg[j] or correlation.real > 0)
-            if allowed & (gain > gains[j]):
-                gains[j], winners[j] = gain, place
+    def _gram(self, fit: Fit) -> Generator[None, None, Array]:
+        design, rows = self.design, self._gram_rows
+        count = design.scales.size
+        require_room(fit.support.size, count)
+        missing = [j for j in fit.support if fit.design.indices[j] not in rows]
+        step = max(8, _BLOCK_WORK // (count * design.y.size)) if design.is_explicit else 1
+        for start in range(0, len(missing), step):
+            block = missing[start : start + step]
+            products = design.correlate(np.array([fit.design.column(j) for j in block]))
+            rows.update(zip(fit.design.indices[block], products, strict=True))
+            yield
+        self._gram_rows = {j: rows[j] for j in fit.indices}
+        return np.array(list(self._gram_rows.values()), design.y.dtype).reshape(-1, count)
