@@ -20,7 +20,13 @@ from sparse_recover.solvers.explicit.factor import (
     solve_upper,
     try_append,
 )
-from sparse_recover.solvers.explicit.loops import absolute_sum, add_multiple, add_rows, dot
+from sparse_recover.solvers.explicit.loops import (
+    absolute_sum,
+    add_multiple,
+    add_rows,
+    dot,
+    multiply,
+)
 from sparse_recover.threads import kernel
 
 # A correlation is trusted to this fraction of the terms that were summed to give it.
@@ -29,6 +35,8 @@ ROUNDING = 1e-14
 TIE = 1e-11
 # A least-squares residual below this fraction of ‖y‖ is zero.
 EXACT_FIT = 2e-13
+# Where descent needs more sweeps than this, the active-set method is faster.
+_MOST_SWEEPS = 50
 
 
 class Lasso(NamedTuple):
@@ -42,14 +50,15 @@ class Lasso(NamedTuple):
 
 
 @kernel
-def coordinate_descent(lasso: Lasso, x: Array, sweeps: int, accuracy: float) -> None:
-    """Sweep the Gram matrix until no coordinate moves by more than `accuracy`."""
+def coordinate_descent(lasso: Lasso, x: Array, accuracy: float, budget: int) -> int:
+    """Sweep the Gram matrix until no coordinate moves by more than `accuracy`; return the work."""
     gram, weights = lasso.data, lasso.weights
     left = lasso.correlations.copy()
     for j in range(x.size):
         if x[j] != 0:
             add_multiple(left, -x[j], gram[j])
-    for _ in range(sweeps):
+    work = 0
+    for _ in range(_MOST_SWEEPS):
         largest = 0.0
         for j in range(x.size):
             free = x[j] + left[j]
@@ -59,31 +68,35 @@ def coordinate_descent(lasso: Lasso, x: Array, sweeps: int, accuracy: float) -> 
             if new != x[j]:
                 add_multiple(left, x[j] - new, gram[j])
                 largest, x[j] = max(largest, abs(new - x[j])), new
-        if largest <= accuracy:
-            return
+                work += x.size
+        if largest <= accuracy or work > budget:
+            break
+    return work
 
 
 @kernel
 def improve(
-    lasso: Lasso, factor: Factor, x: Array, signs: Array, residual: Array, steps: int
-) -> bool:
-    """Take at most `steps` steps, and say whether x is then optimal.
+    lasso: Lasso, factor: Factor, x: Array, signs: Array, residual: Array, budget: int
+) -> tuple[bool, int]:
+    """Work on x until about `budget` numbers are read; return whether it is optimal, and the work.
 
     `signs` is non-zero on the factor's members. Other non-zeros of x are admitted first.
     If the factor has a Q, an optimal x's `residual` is written, accurate even when tiny.
     """
+    work, width = 0, factor.rest.size
     for atom in range(x.size):
         if x[atom] != 0 and signs[atom] == 0:
-            if steps == 0:
-                return False
+            if work > budget:
+                return False, work
             _admit(lasso, factor, x, signs, atom, math.copysign(1.0, x[atom]))
-            steps -= 1
+            work += factor.rank[0] * (factor.rank[0] // 2 + 4 * width)
     refused = np.zeros(x.size)
     left = np.empty(x.size)
     atom = -1
-    while steps > 0:
+    while work <= budget:
         pull, removed = _descend(lasso, factor, x, signs)
-        steps -= 1 + removed
+        k = factor.rank[0] + 1
+        work += (1 + removed) * k * (2 * k + 4 * width) + x.size * max(k, width)
         if atom >= 0 and signs[atom] == 0:
             refused[atom] = 1  # Only rounding made it look useful.
         noise = _correlate(lasso, factor, x, pull, residual, left)
@@ -93,9 +106,9 @@ def improve(
             if excess > worst and signs[j] == 0 and refused[j] == 0:
                 atom, worst = j, excess
         if atom < 0:
-            return True
+            return True, work
         _admit(lasso, factor, x, signs, atom, math.copysign(1.0, left[atom]))
-    return False
+    return False, work
 
 
 @kernel
@@ -179,11 +192,11 @@ def _correlate(
             out[j] = lasso.correlations[j]
         add_rows(out, -1.0, lasso.data, factor.members[:k], values)
         return ROUNDING * (lasso.y_norm + absolute_sum(values))
-    project_out(factor.Q, rest, factor.z[:k])
     fits = math.sqrt(dot(rest, rest)) <= EXACT_FIT * lasso.y_norm
+    if not fits:
+        project_out(factor.Q, rest, factor.z[:k])
     for i in range(rest.size):
         residual[i] = rest[i] = 0.0 if fits else rest[i]
     add_rows(residual, 1.0, factor.Q, np.arange(k), pull)
-    for j in range(out.size):
-        out[j] = dot(residual, lasso.data[j])
+    multiply(lasso.data, residual, out)
     return ROUNDING * math.sqrt(dot(residual, residual))

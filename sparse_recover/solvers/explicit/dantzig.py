@@ -20,8 +20,9 @@ from sparse_recover.solvers.explicit.simplex import (
 )
 from sparse_recover.solvers.explicit.working_set import (
     MOST_ENTRIES,
-    WORK_PER_ROUND,
+    WORK_PER_ITERATE,
     WorkingSet,
+    paced,
     with_room,
 )
 
@@ -43,8 +44,9 @@ def dantzig_iterates(
     solver = DantzigSolver(A, y, bounds, weights, nonneg)
     if start is not None:
         solver.add(solver.working.worst_outside(np.abs(start) * solver.working.norms, len(y)))
-    for _ in solver.rounds(1.0):
-        yield solver.solution(), solver.working.spread(solver.values[1])
+    for _ in paced(solver.rounds(1.0)):
+        yield solver.solution(), solver.multiplier()
+    yield solver.solution(), solver.multiplier()
 
 
 class DantzigSolver:
@@ -55,9 +57,8 @@ class DantzigSolver:
     """
 
     def __init__(self, A: Any, y: Array, bounds: Array, weights: Array, nonneg: bool) -> None:
-        self.working, self.y, self.nonneg = WorkingSet(A), y, bool(nonneg)
+        self.working, self.y, self.nonneg = WorkingSet(A, y), y, bool(nonneg)
         self.bounds, self.weights = (a * self.working.inverse_norms for a in (bounds, weights))
-        self.with_y = self.working.correlations(y)
         self.limits = np.stack([self.bounds, self.weights])
         self.values, self.signs = np.zeros((2, 0)), np.zeros((2, 0))
         self.members, self.rank = np.zeros((2, 1), np.intp), np.zeros(1, np.intp)
@@ -67,12 +68,15 @@ class DantzigSolver:
         self._random = np.random.default_rng(0)
         positive = self.weights[self.weights > 0]
         self._units = np.array(
-            [[np.abs(self.with_y).max()], [positive.min() if positive.size else 1.0]]
+            [[np.abs(self.working.with_y).max()], [positive.min() if positive.size else 1.0]]
         )
 
     def solution(self) -> Array:
         x = self.values[0]
         return self.working.spread(x * (self.signs[0] * x > self._noise()[0]))
+
+    def multiplier(self) -> Array:
+        return self.working.spread(self.values[1])
 
     def add(self, new: Array) -> None:
         if new.size:
@@ -82,8 +86,8 @@ class DantzigSolver:
             self.members = np.hstack([self.members, more.astype(np.intp)])
             self.inverse = with_room(self.inverse, self.working.size + 1)
 
-    def rounds(self, scale: float) -> Iterator[None]:
-        """Pause after each round of work at `scale`; `is_optimal` then says how it ended."""
+    def rounds(self, scale: float) -> Iterator[int]:
+        """Solve at `scale`, yielding the work of each round. `is_optimal` says how it ended."""
         limits = np.stack([scale * self.bounds, self.weights])
         status = yield from self._attempt(limits)
         for rounding in _ROUNDINGS:
@@ -95,9 +99,9 @@ class DantzigSolver:
     def _restart(self, rounding: float) -> None:
         self.rounding = rounding
         self.values[:], self.signs[:], self.rank[0] = 0, 0, 0
-        self.fields = np.stack([-self.with_y, np.zeros_like(self.with_y)])
+        self.fields = np.stack([-self.working.with_y, np.zeros_like(self.working.with_y)])
 
-    def _attempt(self, limits: Array) -> Generator[None, None, int]:
+    def _attempt(self, limits: Array) -> Generator[int, None, int]:
         new = self._violators(limits)
         while self._fits(new.size):
             self.add(new)
@@ -107,7 +111,7 @@ class DantzigSolver:
                 self._restart(self.rounding)
                 break
             self.limits = limits
-            yield
+            yield self.working.round_work(new)
             fit, dual = self.values @ self.working.atoms
             self.fields = self.working.correlations(np.stack([fit - self.y, -dual]))
             if status == INFEASIBLE:
@@ -117,7 +121,6 @@ class DantzigSolver:
                 new = self._violators(limits)
             if new.size == 0:
                 return status
-        yield
         return UNFINISHED
 
     def _fits(self, more: int) -> bool:
@@ -137,13 +140,13 @@ class DantzigSolver:
             strength[1] = fields[1]
         return strength
 
-    def _settle(self, limits: Array, ray: Array) -> Generator[None, None, int]:
+    def _settle(self, limits: Array, ray: Array) -> Generator[int, None, int]:
         size, gram = self.working.size, self.working.gram()
         basis = Basis(
             gram, self.inverse, self.members, self.signs, self.rank, self.nonneg, self.rounding
         )
         point, goal = self._starting_point(), self._goal(basis, limits)
-        pivots = 5 + min(size, WORK_PER_ROUND // (1 + 4 * size * min(size, len(self.y))))
+        pivots = 5 + min(size, WORK_PER_ITERATE // (1 + 4 * size * min(size, len(self.y))))
         for _ in range(2 + _MOST_PIVOTS_PER_ATOM * size // pivots):
             before = self.signs.copy()
             status = pivot_towards(basis, point, goal, ray, pivots)
@@ -153,19 +156,18 @@ class DantzigSolver:
             if status != UNFINISHED and np.array_equal(before, self.signs):
                 return status
             # Updates gather rounding, so only a fresh inverse may have the last word.
-            k = self.rank[0]
+            k = int(self.rank[0])
             try:
                 self.inverse[:k, :k] = np.linalg.inv(gram[np.ix_(*self.members[::-1, :k])])
             except np.linalg.LinAlgError:
                 break
             goal = self._goal(basis, limits)
-            if status == UNFINISHED:
-                yield
+            yield k * (4 * size * pivots if status == UNFINISHED else k * k)
         return UNFINISHED
 
     def _goal(self, basis: Basis, limits: Array) -> Array:
         goal = np.zeros((2, 3, self.working.size))
-        goal[0, FIELD], goal[:, LIMITS] = -self.with_y[self.working.columns], limits
+        goal[0, FIELD], goal[:, LIMITS] = -self.working.with_y[self.working.columns], limits
         for side in (0, 1, 0, 1):
             refine(basis, side, goal[side])
         return goal

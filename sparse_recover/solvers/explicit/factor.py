@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparse_recover.arrays import Array
-from sparse_recover.solvers.explicit.loops import add_multiple, add_rows, dot
+from sparse_recover.solvers.explicit.loops import add_multiple, add_rows, dot, multiply
 from sparse_recover.threads import kernel
 
 
@@ -44,9 +44,8 @@ def solve_upper(R: Array, v: Array) -> None:
 def project_out(Q: Array, vector: Array, coordinates: Array) -> None:
     """Move the part of `vector` along the leading rows of Q into `coordinates`."""
     parts = np.empty(coordinates.size)
-    for i in range(parts.size):
-        parts[i] = dot(vector, Q[i])
-        coordinates[i] += parts[i]
+    multiply(Q, vector, parts)
+    add_multiple(coordinates, 1.0, parts)
     add_rows(vector, -1.0, Q, np.arange(parts.size), parts)
 
 

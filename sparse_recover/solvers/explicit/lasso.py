@@ -17,8 +17,9 @@ from sparse_recover.solvers.explicit.active_set import (
 from sparse_recover.solvers.explicit.factor import Factor
 from sparse_recover.solvers.explicit.working_set import (
     MOST_ENTRIES,
-    WORK_PER_ROUND,
+    WORK_PER_ITERATE,
     WorkingSet,
+    paced,
     padded,
     with_room,
 )
@@ -35,8 +36,9 @@ def lasso_iterates(
 ) -> Iterator[tuple[Array, Array]]:
     """Yield (x, Ax − y) on the way to the minimum of ½‖Ax − y‖² + Σ weights·|x|."""
     solver = LassoSolver(A, y, weights, nonneg, start)
-    for _ in solver.rounds(1.0):
+    for _ in paced(solver.rounds(1.0)):
         yield solver.solution(), -solver.residual
+    yield solver.solution(), -solver.residual
 
 
 class LassoSolver:
@@ -49,22 +51,23 @@ class LassoSolver:
     def __init__(
         self, A: Any, y: Array, weights: Array, nonneg: bool, start: Array | None = None
     ) -> None:
-        self.working = WorkingSet(A)
+        self.working = WorkingSet(A, y)
         self.y, self.y_norm, self.nonneg = y, length(y), bool(nonneg)
         self.weights = weights * self.working.inverse_norms
-        self.x, self.signs, self._with_y = np.zeros(0), np.zeros(0), np.zeros(0)
+        self.x, self.signs = np.zeros(0), np.zeros(0)
         self.is_small = math.prod(A.shape) <= _SMALL
         self._start_factor(with_q=self.is_small)
         if self.is_small:
             self._add(np.flatnonzero(self.working.norms))
         self.residual, self.is_optimal = np.array(y), False
+        self.correlations = self.working.with_y
         if start is not None:
             start = np.maximum(start, 0) if nonneg else start
             # A dense start would bring in every column.
             self._add(self.working.worst_outside(np.abs(start) * self.working.norms, len(y)))
             self.x = (start * self.working.norms)[self.working.columns]
             self.residual = y - self.x @ self.working.atoms
-        self.correlations = self.working.correlations(self.residual)
+            self.correlations = self.working.correlations(self.residual)
 
     @property
     def has_q(self) -> bool:
@@ -82,8 +85,8 @@ class LassoSolver:
         """How strongly each correlation pulls a coefficient away from zero."""
         return correlations if self.nonneg else np.abs(correlations)
 
-    def rounds(self, scale: float) -> Iterator[None]:
-        """Pause after each round of work at `scale`; `is_optimal` then says how it ended."""
+    def rounds(self, scale: float) -> Iterator[int]:
+        """Solve at `scale`, yielding the work of each round. `is_optimal` says how it ended."""
         weights = scale * self.weights
         new = self._violators(weights)
         if not self.has_q and self.members.size == 0:
@@ -92,9 +95,9 @@ class LassoSolver:
         while self._fits(new.size, self.has_q):
             self._add(new)
             settled = yield from self._settle(weights)
-            yield
             if not self.is_small:
                 self.correlations = self.working.correlations(self.residual)
+                yield self.working.round_work(new)
                 new = self._violators(weights)
             if settled and new.size:
                 continue
@@ -103,39 +106,39 @@ class LassoSolver:
                 self.is_optimal = settled
                 return
             self._start_factor(with_q=True)
-        yield
 
-    def _rough_rounds(self, weights: Array, new: Array) -> Generator[None, None, Array]:
+    def _rough_rounds(self, weights: Array, new: Array) -> Generator[int, None, Array]:
         """Find most of the support by coordinate descent; return the columns still wanted."""
         while new.size > np.count_nonzero(self.x) // 20 and self._fits(new.size, with_q=False):
             self._add(new)
             excess = self.strength(self.correlations[new]) - weights[new]
-            sweeps = min(50, 1 + WORK_PER_ROUND // self.x.size**2)
-            coordinate_descent(self._restricted(weights), self.x, sweeps, 0.01 * excess.max())
+            work = coordinate_descent(
+                self._restricted(weights), self.x, 0.01 * excess.max(), WORK_PER_ITERATE
+            )
             self.residual = self.y - self.x @ self.working.atoms
-            yield
             self.correlations = self.working.correlations(self.residual)
+            yield work + self.working.round_work(new)
             new = self._violators(weights)
             # Past this, descent crawls and leaves many more non-zeros than the optimum has.
             if np.count_nonzero(self.x) > 0.9 * len(self.y):
                 break
         return new
 
-    def _settle(self, weights: Array) -> Generator[None, None, bool]:
-        """Solve on the working set, pausing if that takes long."""
+    def _settle(self, weights: Array) -> Generator[int, None, bool]:
+        """Solve on the working set, and say whether that succeeded."""
+        self._enlarge_factor()
         lasso, size, rows = self._restricted(weights), self.x.size, len(self.y)
-        steps_left = _MOST_STEPS_PER_ATOM * (size + 1)
+        work_left = _MOST_STEPS_PER_ATOM * (size + 1) ** 2 * 8 * (rows if self.has_q else size + 1)
         while True:
-            depth = rows if self.has_q else min(rows, size)
-            steps = min(steps_left, 5 + WORK_PER_ROUND // (1 + 2 * size * depth))
             self.residual = np.empty(rows)
-            settled = improve(lasso, self.factor, self.x, self.signs, self.residual, steps)
+            budget = min(work_left, WORK_PER_ITERATE)
+            settled, work = improve(lasso, self.factor, self.x, self.signs, self.residual, budget)
             if not (settled and self.has_q):
                 self.residual = self.y - self.x @ self.working.atoms
-            steps_left -= steps
-            if settled or steps_left == 0:
+            yield work
+            work_left -= work
+            if settled or work_left <= 0:
                 return settled
-            yield
 
     def _noise(self) -> float:
         """The rounding error of a correlation with the residual."""
@@ -146,7 +149,8 @@ class LassoSolver:
         if self.is_small:
             return np.empty(0, np.intp)
         excess = self.strength(self.correlations) - weights * (1 + TIE) - self._noise()
-        return self.working.worst_outside(excess, max(_LEAST_GROWTH, np.count_nonzero(self.x) // 2))
+        most = max(_LEAST_GROWTH, int(np.count_nonzero(self.x)) // 2)
+        return self.working.worst_outside(excess, most)
 
     def _is_accurate(self, weights: Array) -> bool:
         """Whether the true correlations confirm what the Gram matrix gave."""
@@ -163,7 +167,8 @@ class LassoSolver:
             data = self.working.gram()
         else:
             data = self.working.atoms.toarray() if self.working.is_sparse else self.working.atoms
-        return Lasso(data, self._with_y, weights[self.working.columns], self.nonneg, self.y_norm)
+        columns = self.working.columns
+        return Lasso(data, self.working.with_y[columns], weights[columns], self.nonneg, self.y_norm)
 
     def _fits(self, more: int, with_q: bool) -> bool:
         size = self.x.size + more
@@ -172,22 +177,18 @@ class LassoSolver:
     def _add(self, new: Array) -> None:
         if new.size:
             self.working.add(new)
-            self._with_y = np.concatenate(
-                [self._with_y, self.working.atoms[self.x.size :] @ self.y]
-            )
             self.x, self.signs = (padded(a, self.working.size) for a in (self.x, self.signs))
-            self._enlarge_factor()
 
     def _start_factor(self, with_q: bool) -> None:
         rest = np.array(self.y) if with_q else np.empty(0)
         R, Q = np.empty((0, 0)), np.empty((0, rest.size))
         self.factor = Factor(R, Q, np.empty(0), rest, np.empty(0, np.intp), np.zeros(1, np.intp))
         self.signs[:] = 0
-        self._enlarge_factor()
 
     def _enlarge_factor(self) -> None:
         R, Q, z, rest, members, rank = self.factor
         # One spare row holds the atom being tried.
         room = min(self.x.size, len(self.y)) + 1
-        R, Q = with_room(R, room), with_room(Q, room, rest.size)
-        self.factor = Factor(R, Q, padded(z, room), rest, padded(members, room), rank)
+        if room > z.size:
+            R, Q = with_room(R, room), with_room(Q, room, rest.size)
+            self.factor = Factor(R, Q, padded(z, room), rest, padded(members, room), rank)

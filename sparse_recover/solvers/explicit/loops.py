@@ -39,3 +39,18 @@ def add_rows(out: Array, sign: float, matrix: Array, rows: Array, factors: Array
             out[j] += sign * (p * a[j] + q * b[j] + r * c[j] + s * d[j])
     for i in range(whole, rows.size):
         add_multiple(out, sign * factors[i], matrix[rows[i]])
+
+
+@kernel
+def multiply(matrix: Array, vector: Array, out: Array) -> None:
+    """out = the leading block of `matrix` times `vector`, four rows to each pass."""
+    whole = out.size - out.size % 4
+    for i in range(0, whole, 4):
+        a, b, c, d = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        p = q = r = s = 0.0
+        for j in range(vector.size):
+            p, q = p + a[j] * vector[j], q + b[j] * vector[j]
+            r, s = r + c[j] * vector[j], s + d[j] * vector[j]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = p, q, r, s
+    for i in range(whole, out.size):
+        out[i] = dot(vector, matrix[i])

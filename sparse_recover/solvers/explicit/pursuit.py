@@ -15,9 +15,13 @@ from sparse_recover.arrays import Array, length
 from sparse_recover.solvers.explicit.active_set import EXACT_FIT, ROUNDING
 from sparse_recover.solvers.explicit.factor import solve_lower, solve_upper
 from sparse_recover.solvers.explicit.lasso import LassoSolver
+from sparse_recover.solvers.explicit.working_set import paced
 
 # Bisection alone pins the multiple down to rounding in fewer solves than this.
 _MOST_SOLVES = 200
+# Each multiple is at least this fraction of the last. Long strides save rounds; short ones
+# save steps and keep the working set small.
+_STRIDE, _SMALL_STRIDE = 0.2, 0.03
 
 
 class _Segment(NamedTuple):
@@ -40,38 +44,52 @@ def pursuit_iterates(
     if length(y) <= radius:
         yield np.zeros(A.shape[1]), np.zeros(len(y))
         return
-    solver = LassoSolver(A, y, weights, nonneg)
-    # Long strides save rounds; short ones keep the working set small.
-    stride = 1e-4 if solver.is_small else 0.2
-    scale = stride * (_entry_scale(solver, solver.correlations) or 1.0)
-    low, high, pattern = 0.0, math.inf, np.empty(0)
-    for _ in range(_MOST_SOLVES):
-        for _ in solver.rounds(scale):
-            if not solver.is_small:
-                yield solver.solution(), solver.residual / -scale
-        if not solver.is_optimal:
-            break
-        segment = _segment(solver)
-        misfit, slope = length(segment.rest), length(segment.dual)
-        unchanged, pattern = np.array_equal(pattern, solver.signs), solver.signs.copy()
-        if math.hypot(misfit, scale * slope) > radius:
-            high = scale
-        else:
-            low = scale
-        if misfit < radius and slope > 0:
-            target = math.sqrt((radius - misfit) * (radius + misfit)) / slope
-            if abs(target - scale) <= 1e-9 * scale or high - low <= ROUNDING * low:
-                yield _point(solver, segment, target), -segment.dual - segment.rest / target
+    search = _Search(LassoSolver(A, y, weights, nonneg), radius)
+    for _ in paced(search.rounds()):
+        yield search.iterate()
+    yield search.iterate()
+
+
+class _Search:
+    """Looks for the multiple of the weights at which the lasso's residual is `radius`."""
+
+    def __init__(self, solver: LassoSolver, radius: float) -> None:
+        self.solver, self.radius = solver, radius
+        self.stride = _SMALL_STRIDE if solver.is_small else _STRIDE
+        self.scale = self.stride * (_entry_scale(solver, solver.correlations) or 1.0)
+        self.answer: tuple[Array, Array] | None = None
+
+    def iterate(self) -> tuple[Array, Array]:
+        return self.answer or (self.solver.solution(), self.solver.residual / -self.scale)
+
+    def rounds(self) -> Iterator[int]:
+        solver, radius = self.solver, self.radius
+        low, high, signs = 0.0, math.inf, np.empty(0)
+        for _ in range(_MOST_SOLVES):
+            scale = self.scale
+            yield from solver.rounds(scale)
+            if not solver.is_optimal:
                 return
-            target = max(target, stride * scale)
-            scale = target if low < target < high else math.sqrt(low * high)
-            continue
-        entry = _entry_scale(solver, _unexplained(solver, segment)) if unchanged else math.inf
-        if (misfit <= radius or entry == 0) and _holds_at_zero(solver, segment):
-            yield _point(solver, segment, 0.0), -segment.dual
-            return
-        scale = math.sqrt(low * high) if low else stride * min(scale, entry or scale)
-    yield solver.solution(), solver.residual / -scale
+            segment = _segment(solver)
+            misfit, slope = length(segment.rest), length(segment.dual)
+            unchanged, signs = np.array_equal(signs, solver.signs), solver.signs.copy()
+            low, high = (
+                (low, scale) if math.hypot(misfit, scale * slope) > radius else (scale, high)
+            )
+            if misfit < radius and slope > 0:
+                target = math.sqrt((radius - misfit) * (radius + misfit)) / slope
+                if abs(target - scale) <= 1e-9 * scale or high - low <= ROUNDING * low:
+                    multiplier = -segment.dual - segment.rest / target
+                    self.answer = _point(solver, segment, target), multiplier
+                    return
+                target = max(target, self.stride * scale)
+            else:
+                entry = _entry_scale(solver, _unexplained(solver, segment)) if unchanged else scale
+                if (misfit <= radius or entry == 0) and _holds_at_zero(solver, segment):
+                    self.answer = _point(solver, segment, 0.0), -segment.dual
+                    return
+                target = self.stride * min(scale, entry or scale)
+            self.scale = target if low < target < high else math.sqrt(low * high)
 
 
 def _segment(solver: LassoSolver) -> _Segment:

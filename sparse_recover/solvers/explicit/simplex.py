@@ -21,7 +21,7 @@ import numpy as np
 
 from sparse_recover.arrays import Array
 from sparse_recover.solvers.explicit.active_set import TIE
-from sparse_recover.solvers.explicit.loops import absolute_sum, add_multiple, add_rows, dot
+from sparse_recover.solvers.explicit.loops import absolute_sum, add_multiple, add_rows, multiply
 from sparse_recover.threads import kernel
 
 OPTIMAL, UNFINISHED, INFEASIBLE = range(3)
@@ -100,8 +100,7 @@ def _solve(basis: Basis, side: int, target: Array) -> Array:
     k = target.size
     result = np.zeros(k + 1)
     if side == 0:
-        for i in range(k):
-            result[i] = dot(target, basis.inverse[i])
+        multiply(basis.inverse, target, result[:k])
     else:
         add_rows(result[:k], 1.0, basis.inverse, np.arange(k), target)
     result[k] = -1

@@ -1,5 +1,6 @@
 """The few columns of a dense or sparse matrix that a solver works on."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from sparse_recover.threads import kernel, run_split
 
 # No dense array of a solver has more entries than this (512 MB).
 MOST_ENTRIES = 2**26
-# Numbers that a kernel passes over before it hands control back: about a tenth of a second.
-WORK_PER_ROUND = 300_000_000
+# Numbers that a solver reads between two iterates: a fifth of a second's worth, or less.
+WORK_PER_ITERATE = 400_000_000
+# Buffers start this large, to save copies. Memory that is never touched costs nothing.
+_RESERVED_ATOMS = 1024
 
 
 class WorkingSet:
@@ -20,14 +23,19 @@ class WorkingSet:
     Solvers see only these "atoms", so that their tolerances mean the same in any units.
     """
 
-    def __init__(self, A: Any) -> None:
+    def __init__(self, A: Any, y: Array) -> None:
         self.A = A
         self.is_sparse = scipy.sparse.issparse(A)
-        self.norms = _column_norms(A)
+        squares, products = _survey(A, y)
+        self.norms = np.sqrt(squares)
         self.inverse_norms = 1 / np.where(self.norms > 0, self.norms, np.inf)
+        self.with_y = products * self.inverse_norms
         self.columns = np.empty(0, np.intp)
-        self._atoms: Any = (scipy.sparse.csr_array if self.is_sparse else np.empty)((0, A.shape[0]))
-        self._gram = np.empty((0, 0))
+        rows, reserved = A.shape[0], min(*A.shape, _RESERVED_ATOMS, MOST_ENTRIES // len(y))
+        self._atoms = (
+            scipy.sparse.csr_array((0, rows)) if self.is_sparse else np.empty((reserved, rows))
+        )
+        self._gram = np.empty((reserved, reserved))
         self._gram_size = 0
 
     @property
@@ -69,11 +77,13 @@ class WorkingSet:
         if old < size:
             self._gram = with_room(self._gram, size)
             known, new = self.atoms[:old], self.atoms[old:]
-            across, within = new @ known.T, new @ new.T
-            if self.is_sparse:
-                across, within = across.toarray(), within.toarray()
-            self._gram[old:size, :old], self._gram[:old, old:size] = across, across.T
-            self._gram[old:size, old:size] = within
+            across, within = self._gram[old:size, :old], self._gram[old:size, old:size]
+            for block, other in (across, known), (within, new):
+                if self.is_sparse:
+                    block[:] = (new @ other.T).toarray()
+                else:
+                    np.matmul(new, other.T, out=block)
+            self._gram[:old, old:size] = across.T
             self._gram_size = size
         return self._gram
 
@@ -81,11 +91,28 @@ class WorkingSet:
         """The inner products of `vector` with all of A's columns, as if they had unit norm."""
         return (vector @ self.A) * self.inverse_norms
 
+    def round_work(self, new: Array) -> int:
+        """The cost of adding the `new` columns and of one pass over A, in cached numbers read."""
+        return 2 * self.A.size + self.size * new.size * self.A.size // self.A.shape[1] // 8
+
     def spread(self, coefficients: Array) -> Array:
         """Coefficients of the atoms as coefficients of all of A's columns."""
         full = np.zeros(self.A.shape[1])
         full[self.columns] = coefficients * self.inverse_norms[self.columns]
         return full
+
+
+def paced(rounds: Iterator[int]) -> Iterator[None]:
+    """Run `rounds`, which yields its work, and pause once per WORK_PER_ITERATE.
+
+    Whoever receives an iterate reads the whole matrix to judge it, so they are kept rare.
+    """
+    total = 0
+    for work in rounds:
+        total += work
+        if total >= WORK_PER_ITERATE:
+            total = 0
+            yield
 
 
 def with_room(buffer: Array, rows: int, width: int | None = None) -> Array:
@@ -114,22 +141,36 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def _column_norms(A: Any) -> Array:
+def _survey(A: Any, y: Array) -> Any:
+    """The columns' squared norms and their inner products with y, in one pass."""
     if scipy.sparse.issparse(A):
-        return np.sqrt(np.asarray(A.multiply(A).sum(axis=0)).ravel())
+        return np.ones(len(y)) @ A.multiply(A), y @ A
     if A.flags.c_contiguous:
-        return np.sqrt(sum(run_split(_column_squares, len(A), A.size, read_only(A))))
-    return np.sqrt(np.vecdot(A.T, A.T))
+        return sum(run_split(_survey_rows, len(y), A.size, read_only(A), read_only(y)))
+    return sum(run_split(_survey_columns, A.shape[1], A.size, read_only(A.T), read_only(y)))
 
 
 @kernel
-def _column_squares(start: int, stop: int, A: Array) -> Array:
-    squares = np.zeros(A.shape[1])
+def _survey_rows(start: int, stop: int, A: Array, y: Array) -> Array:
+    sums = np.zeros((2, A.shape[1]))
+    squares, products = sums[0], sums[1]
     for i in range(start, stop):
-        row = A[i]
+        row, value = A[i], y[i]
         for j in range(row.size):
             squares[j] += row[j] * row[j]
-    return squares
+            products[j] += row[j] * value
+    return sums
+
+
+@kernel
+def _survey_columns(start: int, stop: int, columns: Array, y: Array) -> Array:
+    sums = np.zeros((2, len(columns)))
+    for j in range(start, stop):
+        column, square, product = columns[j], 0.0, 0.0
+        for i in range(column.size):
+            square, product = square + column[i] * column[i], product + column[i] * y[i]
+        sums[0, j], sums[1, j] = square, product
+    return sums
 
 
 @kernel
