@@ -16,6 +16,8 @@ from sparse_recover.threads import kernel, run_split
 
 # An FFT takes about as long as this many passes over the image.
 _FFT_PASSES = 10
+# Past this fraction, copying the sampled lines out costs more than skipping the others saves.
+_MOST_LINES_TO_PRUNE = 0.6
 
 
 class MultiCoil(Operator):
@@ -90,24 +92,48 @@ class MultiCoil(Operator):
 
 
 class _OnGrid:
-    """One coil's `Fourier`, in place and on the calling thread."""
+    """One coil's `Fourier`, in place and on the calling thread.
+
+    Where most lines of k-space are skipped, only the sampled ones get the later transforms.
+    """
 
     def __init__(self, fourier: Any) -> None:
-        size = fourier.shape[1]
-        order = np.arange(size, dtype=np.uint32).reshape(fourier.dims)
-        order = np.fft.fftshift(order) if fourier.centered else order
-        self._positions = order.ravel() if fourier.mask is None else order[fourier.mask]
+        shape = fourier.dims
+        samples = np.nonzero(np.ones(shape) if fourier.mask is None else fourier.mask)
+        indices = [
+            (index - n // 2) % n if fourier.centered else index
+            for index, n in zip(samples, shape, strict=True)
+        ]
+        used = [
+            np.bincount(index, minlength=n) > 0 for index, n in zip(indices, shape, strict=True)
+        ]
+        self._axis = axis = int(np.argmin([lines.mean() for lines in used]))
+        self._lines, self._shape, self._axes = None, shape, list(range(len(shape)))
+        if len(shape) > 1 and used[axis].mean() <= _MOST_LINES_TO_PRUNE:
+            self._lines = np.flatnonzero(used[axis])
+            self._shape = (*shape[:axis], self._lines.size, *shape[axis + 1 :])
+            self._axes.remove(axis)
+            indices[axis] = np.searchsorted(self._lines, indices[axis])
+        self._positions = np.ravel_multi_index(indices, self._shape).astype(np.uintp)
         # An impulse at index 0 has a flat spectrum, so this is the scale and the centring phase.
-        self._factors = BothPrecisions(fourier.apply(np.eye(1, size)[0]))
+        self._factors = BothPrecisions(fourier.apply(np.eye(1, fourier.shape[1])[0]))
 
     def encode(self, image: Array, out: Array) -> None:
-        spectrum = scipy.fft.fftn(image, overwrite_x=True).reshape(-1)
-        _sample(spectrum, self._positions, self._factors.like(out), out)
+        if self._lines is not None:
+            image = scipy.fft.fft(image, axis=self._axis, overwrite_x=True)
+            image = image.take(self._lines, self._axis)
+        spectrum = scipy.fft.fftn(image, axes=self._axes, overwrite_x=True)
+        _sample(spectrum.reshape(-1), self._positions, self._factors.like(out), out)
 
     def decode(self, samples: Array, scratch: Array) -> Array:
         scratch.fill(0)
-        _place(samples, self._positions, self._factors.like(samples), scratch.reshape(-1))
-        return scipy.fft.ifftn(scratch, norm="forward", overwrite_x=True).reshape(-1)
+        spectrum = scratch if self._lines is None else np.zeros(self._shape, scratch.dtype)
+        _place(samples, self._positions, self._factors.like(samples), spectrum.reshape(-1))
+        image = scipy.fft.ifftn(spectrum, axes=self._axes, norm="forward", overwrite_x=True)
+        if self._lines is not None:
+            scratch.swapaxes(0, self._axis)[self._lines] = image.swapaxes(0, self._axis)
+            image = scipy.fft.ifft(scratch, axis=self._axis, norm="forward", overwrite_x=True)
+        return image.reshape(-1)
 
 
 class _OffGrid:

@@ -25,14 +25,19 @@ def relative_error(x, expected):
 
 @pytest.mark.parametrize("shape", [(9,), (6, 9), (3, 4, 5), (120, 101)])
 @pytest.mark.parametrize("centered", [False, True])
-@pytest.mark.parametrize("masked", [False, True])
-def test_matches_numpy(shape, centered, masked):
+@pytest.mark.parametrize("sampling", ["all", "points", "rows", "columns"])
+def test_matches_numpy(shape, centered, sampling):
     maps, x = random_array((3, *shape), complex=True), random_array(shape, complex=True, seed=1)
-    mask = random_array(shape, seed=2) > 0 if masked else None
+    mask = {
+        "all": None,
+        "points": random_array(shape, seed=2) > 0,
+        "rows": sr.line_mask(shape, 0.4, decay=0),
+        "columns": sr.line_mask(shape, 0.4, decay=0, axis=-1) & (random_array(shape) > -1),
+    }[sampling]
     before, after = (np.fft.ifftshift, np.fft.fftshift) if centered else (np.asarray, np.asarray)
     kspace = np.array([after(np.fft.fftn(before(m * x), norm="ortho")) for m in maps])
     A = sr.MultiCoil(maps, mask, centered)
-    np.testing.assert_allclose(A @ x, kspace[:, mask] if masked else kspace, atol=1e-12)
+    np.testing.assert_allclose(A @ x, kspace if mask is None else kspace[:, mask], atol=1e-12)
     check_operator(A)
 
 
