@@ -20,8 +20,9 @@ FILTERS: dict[str, Callable[[Array], Array]] = {
     "hamming": lambda f: 0.54 + 0.46 * np.cos(2 * np.pi * f),
     "hann": lambda f: np.cos(np.pi * f) ** 2,
 }
-# A gap between views this many times wider than any other is a missing wedge.
+# A gap between views is a missing wedge if it is this many times any other, and this wide.
 _WEDGE_RATIO = 4
+_WEDGE_DEGREES = 20
 
 
 def filtered_back_projection(R: Radon, sinogram: Any, filter: str = "ramp") -> Array:
@@ -70,7 +71,7 @@ def _view_weights(degrees: Array) -> Array:
     if gaps.size > 2:
         second, widest = np.argsort(gaps)[-2:]
         # Stretching the two views at its edges over a wedge would only add streaks.
-        if gaps[widest] > _WEDGE_RATIO * gaps[second]:
+        if gaps[widest] > max(_WEDGE_RATIO * gaps[second], _WEDGE_DEGREES):
             gaps[widest] = gaps[second]
     return np.radians((gaps + np.roll(gaps, 1)) / (2 * repeats))[which]
 

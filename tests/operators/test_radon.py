@@ -75,6 +75,7 @@ def test_intensities_stay_nonnegative():
     [
         {"degrees": EVEN},
         {"degrees": 2 * EVEN},
+        {"degrees": np.delete(EVEN, range(40, 47))},
         {"degrees": np.linspace(-90, 180, 100)},
         {"degrees": np.r_[0:60:0.5, 60:180:3]},
         {"degrees": np.random.default_rng(0).uniform(0, 360, 400)},
