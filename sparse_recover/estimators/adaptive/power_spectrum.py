@@ -1,0 +1,81 @@
+"""The noise level and the power spectrum of the unknown, read from blurred data."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_recover.arrays import Array, Shape, length
+from sparse_recover.estimators.noise import estimate_sigma, median_sigma
+from sparse_recover.operators.blur import Blur
+from sparse_recover.operators.convolution import frequency_response
+from sparse_recover.operators.fourier import Cosine, Fourier
+
+# No data count as cleaner than this, relatively, so that a blur's zeros never amplify rounding.
+LEAST_NOISE = 1e-6
+
+
+@dataclass(frozen=True)
+class PowerLaw:
+    """Noise of level `sigma`, on an unknown whose power spectrum is σ² / (weight · |ω|^decay)."""
+
+    sigma: float
+    weight: float
+    decay: int
+
+
+def fit_power_law(A: Blur, y: Array, sigma: float | None) -> PowerLaw:
+    """The likeliest power law for the unknown in y = A x + noise; σ is estimated if None."""
+    tapered = A.spectrum is None
+    periodic = tapered or A.mode == "wrap"
+    coefficients = (Fourier if periodic else Cosine)(y.shape) @ (y - y.mean())
+    gains = periodic_gains(A, y.shape) if A.spectrum is None else A.spectrum.values
+    # A Hann window hides the jump from one end of y to the other.
+    axes = [axis for axis, side in enumerate(y.shape) if tapered and side > 2]
+    coefficients = _mix(coefficients, axes, 2 / math.sqrt(6), -1 / math.sqrt(6)).ravel()
+    if sigma is None:
+        weakest = coefficients[np.argsort(gains, axis=None)[: 1 + y.size // 8]]
+        # Wavelets give the steadier estimate, so the other must undercut it by its own error.
+        sigma = min(estimate_sigma(y), median_sigma(weakest) * (1 + 2 / math.sqrt(weakest.size)))
+    sigma = max(sigma, LEAST_NOISE * length(y) / math.sqrt(y.size))
+    power = np.abs(coefficients[1:] / (sigma or 1)) ** 2
+    peak = float(np.abs(A.kernel).sum()) ** 2
+    fits = []
+    # The power of spikes decays as |ω|⁰, and that of jumps as |ω|^(ndim + 1).
+    for decay in range(y.squeeze().ndim + 2):
+        penalties = roughness(y.shape, decay, periodic)
+        penalties.flat[0] = np.inf
+        shape = _mix(gains / peak / penalties, axes, 4 / 6, 1 / 6).ravel()[1:]
+        fits.append((*_likeliest_weight(power, shape), decay))
+    _, weight, decay = min(fits)
+    return PowerLaw(sigma, weight * peak, decay)
+
+
+def periodic_gains(A: Blur, shape: Shape) -> Array:
+    """The kernel's power gain at each Fourier coefficient of an array of `shape`."""
+    return np.abs(frequency_response(A.kernel, shape, (0,) * len(shape))) ** 2
+
+
+def roughness(shape: Shape, decay: int, periodic: bool) -> Array:
+    """|ω|^decay for each Fourier or cosine coefficient, as differences see it; 0 for the mean."""
+    turn = np.pi if periodic else np.pi / 2
+    squares = sum(np.ix_(*(4 * np.sin(turn * np.arange(side) / side) ** 2 for side in shape)))
+    values = np.power(squares, decay / 2)
+    values.flat[0] = 0
+    return values
+
+
+def _mix(values: Array, axes: list[int], own: float, neighbours: float) -> Array:
+    for axis in axes:
+        values = own * values + neighbours * (np.roll(values, 1, axis) + np.roll(values, -1, axis))
+    return values
+
+
+def _likeliest_weight(power: Array, shape: Array) -> tuple[float, float]:
+    """Whittle's least −log likelihood of E power = 1 + shape / weight, and that weight."""
+    # Pooling nearly equal shapes makes the search independent of the size.
+    pools, which = np.unique(np.round(8 * np.log(np.maximum(shape, 1e-40))), return_inverse=True)
+    weights = np.exp(np.arange(-45, 45, 0.1))
+    expected = 1 + np.exp(pools / 8) / weights[:, None]
+    losses = np.log(expected) @ np.bincount(which) + (1 / expected) @ np.bincount(which, power)
+    return float(losses.min()), float(weights[losses.argmin()])
