@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, length
+from sparse_recover.arrays import Array, Shape, length
 from sparse_recover.checks import as_array, as_choice, as_count, as_number
 from sparse_recover.estimators.frames import Frame
 from sparse_recover.estimators.invariant import denoise_invariantly
@@ -19,7 +19,7 @@ from sparse_recover.estimators.noise import (
     flat_areas,
     median_sigma,
 )
-from sparse_recover.estimators.rules import RULES, as_levels
+from sparse_recover.estimators.rules import RULES, as_levels, weigh_in_place
 from sparse_recover.estimators.shrinkage import Shrinkage
 from sparse_recover.estimators.thresholds import THRESHOLDS
 from sparse_recover.operators.wavelet import Wavelet
@@ -52,8 +52,8 @@ def denoise(
         threshold: "universal", "minimax", "sure", "fdr", or a multiple of σ. By default "sure"
             in a basis, and in a frame a multiple that suits the rule: 3 for "hard".
         rule: "hard", "soft", "garrote" or "block". By default "soft" for "sure" and "minimax",
-            and "hard" for other thresholds; with no threshold, "hard" in a frame and in a basis
-            "garrote", or "block" for the wavelets of an image or volume.
+            and "hard" for other thresholds. With no threshold either, a frame gets "hard" and a
+            Wiener step; a basis gets "garrote", or "block" for an image's or volume's wavelets.
         shifts: cycle spinning: average over this many circular shifts along each axis.
         channel_axis: the axis of colours, which `transform` does not see.
 
@@ -71,7 +71,7 @@ def denoise(
     if not (transform is None and threshold is None and rule is None):
         frame = Frame(Wavelet(shape, "haar", undecimated=True) if transform is None else transform)
         frame.check_signal(y, shape, "y")
-        shape = max(frame.operator.dims, shape, key=lambda sides: sum(n > 1 for n in sides))
+        shape = max(frame.operator.dims, shape, key=_dimension)
         method = functools.partial(_in_frame, frame, *_settle(frame, threshold, rule), shifts)
     if channel_axis is None:
         sigma = None if sigma is None else as_number(sigma, "sigma")
@@ -80,21 +80,23 @@ def denoise(
     return np.ascontiguousarray(np.moveaxis(estimates.reshape(channels.shape), 0, channel_axis))
 
 
-def _settle(frame: Frame, threshold: Any, rule: Any) -> tuple[str | float | None, str]:
-    """The threshold and the rule, checked, with the defaults filled in."""
-    usual = "hard"
+def _settle(frame: Frame, threshold: Any, rule: Any) -> tuple[str | float | None, str | None]:
+    """The threshold and the rule, checked. Only in a redundant frame can they stay None."""
+    rule = None if rule is None else as_choice(rule, "rule", RULES)
     if isinstance(threshold, str):
-        if as_choice(threshold, "threshold", THRESHOLDS) in ("sure", "minimax"):
-            usual = "soft"
-    elif threshold is not None:
-        threshold = as_number(threshold, "threshold")
-    elif frame.is_basis:
-        # Large coefficients cluster along edges, but stand alone in signals and in spectra.
-        has_edges = (
-            isinstance(frame.operator, Wavelet) and len(frame.atoms) > frame.operator.levels + 1
-        )
-        threshold, usual = "sure", "block" if has_edges else "garrote"
-    return threshold, usual if rule is None else as_choice(rule, "rule", RULES)
+        is_soft = as_choice(threshold, "threshold", THRESHOLDS) in ("sure", "minimax")
+        return threshold, rule or ("soft" if is_soft else "hard")
+    if threshold is not None:
+        return as_number(threshold, "threshold"), rule or "hard"
+    if not frame.is_basis:
+        return None, rule
+    # Large coefficients cluster along edges, but stand alone in signals and in spectra.
+    has_edges = isinstance(frame.operator, Wavelet) and _dimension(frame.operator.dims) > 1
+    return "sure", rule or ("block" if has_edges else "garrote")
+
+
+def _dimension(shape: Shape) -> int:
+    return sum(side > 1 for side in shape)
 
 
 def _invariantly(y: Array, sigma: float | None) -> Array:
@@ -105,7 +107,7 @@ def _invariantly(y: Array, sigma: float | None) -> Array:
 def _in_frame(
     frame: Frame,
     threshold: str | float | None,
-    rule: str,
+    rule: str | None,
     shifts: int,
     y: Array,
     sigma: float | None,
@@ -114,10 +116,18 @@ def _in_frame(
     sigma = _frame_sigma(frame, y, coefficients) if sigma is None else sigma
     if _is_negligible(sigma, y):
         return y.copy()
-    shrinkage = Shrinkage(rule, threshold, sigma, y.size)
+    shrinkage = Shrinkage(rule or "hard", threshold, sigma, y.size)
 
     def shrunk(coefficients: Array) -> Array:
-        shrinkage.apply(frame.details(coefficients))
+        kept = coefficients if rule else coefficients.copy()
+        shrinkage.apply(frame.details(kept))
+        estimate = frame.synthesise(kept, y)
+        if rule:
+            return estimate
+        del kept
+        pilot = frame.analyse(estimate)
+        for values, atoms in frame.details(coefficients):
+            weigh_in_place(values, atoms.band.of(pilot), sigma * atoms.norm)
         return frame.synthesise(coefficients, y)
 
     total = shrunk(coefficients)

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparse_recover.arrays import Array, Shape, inner, is_complex
+from sparse_recover.estimators.rules import weigh_in_place
 from sparse_recover.estimators.sliding import Levels, shrink_sliding
 from sparse_recover.estimators.thresholds import equivalent_multiple, universal_multiple
 from sparse_recover.threads import kernel
@@ -37,8 +38,8 @@ def denoise_invariantly(y: Array, sigma: float) -> Array:
 def _frames(shape: Shape) -> list[tuple[Levels, float]]:
     """The frames to try, from jumps to oscillation, each with its threshold in units of σ."""
     if math.prod(shape) == max(shape):
-        depth = max(max(shape).bit_length() - 4, 1)
-        threshold = min(universal_multiple(max(shape), 1), 4.5)
+        depth = max(max(shape).bit_length() - 3, 1)
+        threshold = min(max(universal_multiple(max(shape), 1), 3.5), 4.5)
         wavelets: list[Levels] = [[name] * depth for name in ("haar", "db2", "sym8")]
         return [(levels, threshold) for levels in (*wavelets, [64] + [2] * (depth - 6))]
     if sum(side >= 8 for side in shape) <= 2:
@@ -73,7 +74,7 @@ def _threshold(y: Array, sigma: float, levels: Levels, multiple: float) -> tuple
 
 
 def _weigh(sigma: float, norm: float, values: Array, pilot: Array) -> None:
-    _apply_ideal_weights(values.reshape(-1), pilot.reshape(-1), 1 / (sigma * norm))
+    weigh_in_place(values, pilot, sigma * norm)
 
 
 def _least_on_simplex(gram: Array, linear: Array) -> Array:
@@ -103,10 +104,3 @@ def _kill_small(values: Array, scale: float, threshold: float) -> tuple[int, int
         near += (low <= energy) & (energy < high)
         values[j] *= not small
     return killed, near
-
-
-@kernel
-def _apply_ideal_weights(values: Array, pilot: Array, scale: float) -> None:
-    for j in range(values.size):
-        energy = (scale * pilot[j].real) ** 2 + (scale * pilot[j].imag) ** 2
-        values[j] *= 1 - 1 / (1 + energy)

@@ -60,6 +60,11 @@ def shrink_in_place(
     run_split(_shrink, x.size, x.size, flat, magnitudes.reshape(-1), thresholds, power)
 
 
+def weigh_in_place(x: Array, pilot: Array, noise: float | Array) -> None:
+    """Scale contiguous `x` by |pilot|² / (|pilot|² + noise²), ideal if `pilot` were the truth."""
+    _weigh(x.reshape(-1), pilot.reshape(-1), np.array(noise, dtype=float).reshape(-1))
+
+
 def block_sides(shape: Shape, width: int | None = None, spacing: int = 1) -> Shape:
     """The block's side along each axis: odd, and never so long that it meets itself."""
     width = width or (7 if sum(side > 1 for side in shape) == 1 else 3)
@@ -93,7 +98,7 @@ def as_levels(value: Any, name: str, shape: Shape) -> Array:
     except ValueError:
         raise ValueError(
             f"{name} has shape {levels.shape}; pass one number, or an array that broadcasts "
-            f"to the coefficients' shape {shape}."
+            f"to shape {shape}."
         ) from None
 
 
@@ -115,3 +120,11 @@ def _shrink(
             x[j] = 0
         elif power > 0 and size > 0:
             x[j] *= (size - threshold) / size if power == 1 else 1 - (threshold / size) ** 2
+
+
+@kernel
+def _weigh(x: Array, pilot: Array, noise: Array) -> None:
+    step = np.uintp(noise.size > 1)
+    for j in range(np.uintp(x.size)):
+        signal = np.float64(pilot[j].real) ** 2 + np.float64(pilot[j].imag) ** 2
+        x[j] *= signal / max(signal + noise[j * step] ** 2, 1e-300)

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import skimage.data
+
+import sparse_recover as sr
+from tests.dense import random_array
+
+CLEAN = {
+    "nothing": np.zeros(20_000),
+    "steep": 1e3 * np.sin(np.linspace(0, 2 * np.pi, 20_000)),
+    "phantom": sr.shepp_logan(128),
+    "chessboard": 5.0 * ((np.indices((126, 126)) // 7).sum(axis=0) % 2),
+    "photo": skimage.data.camera()[:200, :200] / 255,
+    "volume": np.indices((21, 30, 33)).sum(axis=0) > 40,
+    "colour": np.zeros((90, 90, 3)),
+}
+
+
+@pytest.mark.parametrize("name", CLEAN)
+@pytest.mark.parametrize("complex", [False, True])
+def test_edges_and_slopes_hardly_count(name, complex):
+    noise = 0.05 * random_array(CLEAN[name].shape, complex) / np.sqrt(1 + complex)
+    assert sr.estimate_sigma(CLEAN[name] + noise) == pytest.approx(0.05, rel=0.06)
+
+
+def test_integer_data_with_little_noise():
+    y = np.round(100 + 1.5 * random_array((128, 128))).astype(np.uint8)
+    assert sr.estimate_sigma(y) == pytest.approx(y.std(), rel=0.05)
+
+
+def test_a_masked_background_is_left_out():
+    y = np.pad(3 + random_array((80, 80)), 60)
+    assert sr.estimate_sigma(y) == pytest.approx(1, rel=0.06)
+
+
+@pytest.mark.parametrize("y", [7, [2, 2], np.ones((9, 9)), sr.shepp_logan(64), sr.blocks(512)])
+def test_clean_piecewise_constant_data_have_no_noise(y):
+    assert sr.estimate_sigma(y) < 1e-12
+
+
+def test_each_channel_has_its_own_level():
+    y = random_array((90, 90, 3)) * [1e-9, 1, 1e9]
+    np.testing.assert_allclose(sr.estimate_sigma(y, channel_axis=-1), [1e-9, 1, 1e9], rtol=0.06)
+    with pytest.raises(ValueError, match="channel_axis is 3"):
+        sr.estimate_sigma(y, channel_axis=3)
