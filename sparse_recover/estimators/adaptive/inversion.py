@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse.linalg
 
 from sparse_recover.arrays import Array, Shape, gaussian, is_complex, with_precision
-from sparse_recover.checks import as_number, as_shaped
+from sparse_recover.checks import as_shaped
+from sparse_recover.estimators.adaptive.noise import given_sigma
 from sparse_recover.estimators.adaptive.power_spectrum import (
     LEAST_NOISE,
     fit_power_law,
@@ -56,7 +57,7 @@ def invert(A: Any, y: Array, sigma: Any) -> Inversion:
             "For any other operator, use lasso or tv_recover."
         )
     y = with_precision(as_shaped(y, "y", A.dimsd, "the output of A"), single=False)
-    sigma = None if sigma is None else as_number(sigma, "sigma")
+    sigma = given_sigma(sigma)
     return _invert_scan(A, y, sigma) if isinstance(A, Radon) else _invert_blur(A, y, sigma)
 
 

@@ -59,7 +59,9 @@ def open_library(library: Any, y: Array, name: str, wavelet: Any, levels: Any) -
     for index, member in enumerate(members):
         if not isinstance(member, str):
             basis = _as_basis(member, f"library[{index}]")
-            shaped = as_shaped(y, name, basis.dims, f"the input of library[{index}]")
+            # A matrix takes an image flat.
+            signal = y.ravel() if len(basis.dims) == 1 else y
+            shaped = as_shaped(signal, name, basis.dims, f"the input of library[{index}]")
             searches.append(partial(_price, basis, basis @ shaped))
             atoms += y.size
         elif as_choice(member, "library", _NAMES) == "wavelet-packets":

@@ -13,6 +13,9 @@ from sparse_recover.operators.fourier import Cosine, Fourier
 
 # No data count as cleaner than this, relatively, so that a blur's zeros never amplify rounding.
 LEAST_NOISE = 1e-6
+_WEIGHTS = np.exp(np.arange(-45, 45, 0.1))
+# The log likelihood that a noise level must gain over the wavelets' estimate to replace it.
+_EVIDENCE = 10
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,10 @@ def fit_power_law(A: Blur, y: Array, sigma: float | None) -> PowerLaw:
     # A Hann window hides the jump from one end of y to the other.
     axes = [axis for axis, side in enumerate(y.shape) if tapered and side > 2]
     coefficients = _mix(coefficients, axes, 2 / math.sqrt(6), -1 / math.sqrt(6)).ravel()
-    if sigma is None:
-        weakest = coefficients[np.argsort(gains, axis=None)[: 1 + y.size // 8]]
-        # Wavelets give the steadier estimate, so the other must undercut it by its own error.
-        sigma = min(estimate_sigma(y), median_sigma(weakest) * (1 + 2 / math.sqrt(weakest.size)))
-    sigma = max(sigma, LEAST_NOISE * length(y) / math.sqrt(y.size))
-    power = np.abs(coefficients[1:] / (sigma or 1)) ** 2
+    least = LEAST_NOISE * length(y) / math.sqrt(y.size) or 1.0
+    sigmas = _plausible_sigmas(y, coefficients, gains) if sigma is None else np.array([sigma])
+    sigmas = np.maximum(sigmas, least)
+    power = np.abs(coefficients[1:] / sigmas[0]) ** 2
     peak = float(np.abs(A.kernel).sum()) ** 2
     fits = []
     # The power of spikes decays as |ω|⁰, and that of jumps as |ω|^(ndim + 1).
@@ -46,9 +47,11 @@ def fit_power_law(A: Blur, y: Array, sigma: float | None) -> PowerLaw:
         penalties = roughness(y.shape, decay, periodic)
         penalties.flat[0] = np.inf
         shape = _mix(gains / peak / penalties, axes, 4 / 6, 1 / 6).ravel()[1:]
-        fits.append((*_likeliest_weight(power, shape), decay))
-    _, weight, decay = min(fits)
-    return PowerLaw(sigma, weight * peak, decay)
+        losses = _whittle_losses(power, shape, (sigmas / sigmas[0]) ** 2)
+        losses[1:] += _EVIDENCE
+        level, weight = np.unravel_index(losses.argmin(), losses.shape)
+        fits.append((losses.min(), PowerLaw(sigmas[level], _WEIGHTS[weight] * peak, decay)))
+    return min(fits, key=lambda fit: fit[0])[1]
 
 
 def periodic_gains(A: Blur, shape: Shape) -> Array:
@@ -71,11 +74,21 @@ def _mix(values: Array, axes: list[int], own: float, neighbours: float) -> Array
     return values
 
 
-def _likeliest_weight(power: Array, shape: Array) -> tuple[float, float]:
-    """Whittle's least −log likelihood of E power = 1 + shape / weight, and that weight."""
+def _plausible_sigmas(y: Array, coefficients: Array, gains: Array) -> Array:
+    """From what wavelets see where y is quiet, up to what is left where the blur is weakest.
+
+    The first is steadier. It is too low where noise grows with brightness, as photon noise does.
+    """
+    weakest = coefficients[np.argsort(gains, axis=None)[: 1 + y.size // 8]]
+    highest = median_sigma(weakest)
+    lowest = min(estimate_sigma(y), highest * (1 + 2 / math.sqrt(weakest.size)))
+    return np.linspace(lowest, highest, 6 if highest > lowest else 1)
+
+
+def _whittle_losses(power: Array, shape: Array, variances: Array) -> Array:
+    """The −log likelihood of E power = variance · (1 + shape / weight), for all of both."""
     # Pooling nearly equal shapes makes the search independent of the size.
     pools, which = np.unique(np.round(8 * np.log(np.maximum(shape, 1e-40))), return_inverse=True)
-    weights = np.exp(np.arange(-45, 45, 0.1))
-    expected = 1 + np.exp(pools / 8) / weights[:, None]
-    losses = np.log(expected) @ np.bincount(which) + (1 / expected) @ np.bincount(which, power)
-    return float(losses.min()), float(weights[losses.argmin()])
+    expected = 1 + np.exp(pools / 8) / _WEIGHTS[:, None]
+    spread = np.log(expected) @ np.bincount(which) + power.size * np.log(variances)[:, None]
+    return spread + (1 / expected) @ np.bincount(which, power) / variances[:, None]

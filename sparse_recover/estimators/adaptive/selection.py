@@ -14,7 +14,7 @@ from sparse_recover.estimators.adaptive.libraries import (
     require_one_dimension,
     segment_depth,
 )
-from sparse_recover.estimators.adaptive.noise import noise_level
+from sparse_recover.estimators.adaptive.noise import given_sigma, noise_level
 from sparse_recover.estimators.adaptive.wedgelets import fit_wedgelets
 from sparse_recover.estimators.adaptive.wiener import empirical_wiener
 from sparse_recover.estimators.denoising import denoise
@@ -114,7 +114,8 @@ def wedgelet_denoise(
     image = np.atleast_2d(as_signal(y, "y"))
     if image.ndim > 2:
         raise ValueError(f"y must be an image, but has shape {y.shape}. Pass a channel at a time.")
-    sigma = estimate_sigma(y) if sigma is None else as_number(sigma, "sigma")
+    if (sigma := given_sigma(sigma)) is None:
+        sigma = estimate_sigma(y)
     penalty = _cap(image, _multiple(threshold, y.size, False) * sigma)
     # Steps of a third of 64 move the squares of every smaller side by about a third too.
     offsets = [(21 * k % 64, (42 * k + k // 2) % 64) for k in range(shifts)]

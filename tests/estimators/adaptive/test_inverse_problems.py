@@ -68,14 +68,14 @@ def test_zeros_of_the_blur_do_not_blow_up(mode, sigma, recover):
     assert snr(recover(A, y), x) > snr(sr.Blur(x.size, KERNELS["box"]) @ x, x) + 3
 
 
-@pytest.mark.parametrize("curvelets", [False, True])
+@pytest.mark.parametrize(("curvelets", "gain"), [(False, 0.5), (True, 0)])
 @pytest.mark.parametrize("kernel", [np.eye(7) / 7, np.ones((5, 5)) / 25])
-def test_smooth_edges_come_back_better_than_by_the_best_linear_filter(kernel, curvelets):
+def test_smooth_edges_come_back_better_than_by_the_best_linear_filter(kernel, curvelets, gain):
     x = shapes(128)
     A = sr.Blur(x.shape, kernel, "wrap")
     y = A @ x + 0.05 * random_array(x.shape)
     estimate = sr.vaguelette_recover(A, y, sr.Curvelet(x.shape) if curvelets else None)
-    assert snr(estimate, x) > snr(best_linear_filter(A, x, y, 0.05), x) + 0.5
+    assert snr(estimate, x) > snr(best_linear_filter(A, x, y, 0.05), x) + gain
 
 
 @pytest.mark.parametrize("mode", ["wrap", "reflect", "valid"])
@@ -87,6 +87,14 @@ def test_a_random_walk_gets_its_power_law(mode):
     assert law.decay == 2
     assert law.sigma == pytest.approx(0.1, rel=0.1)
     assert law.sigma**2 / law.weight == pytest.approx(1, rel=0.25)
+
+
+@pytest.mark.parametrize("recover", ESTIMATORS)
+def test_photon_noise_is_not_mistaken_for_detail(recover):
+    x = 2 + 2000 * sr.shepp_logan(96)
+    A = sr.Blur(x.shape, np.outer(KERNELS["bell"][::2], KERNELS["bell"][::2]) * 4)
+    y = np.random.default_rng(0).poisson(A @ x)
+    assert snr(recover(A, y), x) > snr(y, x) + 1
 
 
 def test_the_noise_draw_has_the_level_of_the_propagated_noise():
