@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
 from sparse_recover.solvers.explicit.factor import (
@@ -111,7 +112,7 @@ def improve(
     return False, work
 
 
-@kernel
+@register_jitable
 def _admit(lasso: Lasso, factor: Factor, x: Array, signs: Array, atom: int, sign: float) -> None:
     """Make `atom` a member. If it is dependent, first zero a coefficient at no cost in fit."""
     weights, members = lasso.weights, factor.members
@@ -133,7 +134,7 @@ def _admit(lasso: Lasso, factor: Factor, x: Array, signs: Array, atom: int, sign
     signs[atom] = sign
 
 
-@kernel
+@register_jitable
 def _descend(lasso: Lasso, factor: Factor, x: Array, signs: Array) -> tuple[Array, int]:
     """Move to the minimum over the members, removing those that reach zero on the way.
 
@@ -155,7 +156,7 @@ def _descend(lasso: Lasso, factor: Factor, x: Array, signs: Array) -> tuple[Arra
             return pull, before - k
 
 
-@kernel
+@register_jitable
 def _advance(
     lasso: Lasso, factor: Factor, x: Array, signs: Array, move: Array, step: float
 ) -> tuple[float, int]:
@@ -178,7 +179,7 @@ def _advance(
     return step, place
 
 
-@kernel
+@register_jitable
 def _correlate(
     lasso: Lasso, factor: Factor, x: Array, pull: Array, residual: Array, out: Array
 ) -> float:

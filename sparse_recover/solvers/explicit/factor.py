@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
 from sparse_recover.solvers.explicit.loops import add_multiple, add_rows, dot, multiply
@@ -40,7 +41,7 @@ def solve_upper(R: Array, v: Array) -> None:
         v[i] = (v[i] - dot(v[i + 1 :], R[i, i + 1 :])) / R[i, i]
 
 
-@kernel
+@register_jitable
 def project_out(Q: Array, vector: Array, coordinates: Array) -> None:
     """Move the part of `vector` along the leading rows of Q into `coordinates`."""
     parts = np.empty(coordinates.size)
@@ -49,7 +50,7 @@ def project_out(Q: Array, vector: Array, coordinates: Array) -> None:
     add_rows(vector, -1.0, Q, np.arange(parts.size), parts)
 
 
-@kernel
+@register_jitable
 def try_append(factor: Factor, data: Array, atom: int, correlation: float, mix: Array) -> bool:
     """Append an atom, or else write into `mix` how the members combine to give it.
 
@@ -88,7 +89,7 @@ def try_append(factor: Factor, data: Array, atom: int, correlation: float, mix: 
     return True
 
 
-@kernel
+@register_jitable
 def remove(factor: Factor, place: int) -> None:
     """Delete the member at `place`, and restore the triangle by Givens rotations."""
     R, Q, z, rest, members, rank = factor
@@ -108,7 +109,7 @@ def remove(factor: Factor, place: int) -> None:
     rank[0] = k
 
 
-@kernel
+@register_jitable
 def _rotate(a: Array, b: Array, cosine: float, sine: float) -> None:
     for j in range(a.size):
         a[j], b[j] = cosine * a[j] + sine * b[j], cosine * b[j] - sine * a[j]

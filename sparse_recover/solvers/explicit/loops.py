@@ -1,10 +1,15 @@
-"""Vector loops for other kernels to call. BLAS would wake its threads for each one."""
+"""Vector loops for other kernels to call. BLAS would wake its threads for each one.
+
+Throughout this package, what only kernels call is `register_jitable`: it inherits their
+flags, and compiles sooner for having no Python wrapper.
+"""
+
+from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
-from sparse_recover.threads import kernel
 
 
-@kernel
+@register_jitable
 def dot(a: Array, b: Array) -> float:
     """The inner product over the length of `a`."""
     total = 0.0
@@ -13,7 +18,7 @@ def dot(a: Array, b: Array) -> float:
     return total
 
 
-@kernel
+@register_jitable
 def absolute_sum(a: Array) -> float:
     total = 0.0
     for j in range(a.size):
@@ -21,13 +26,13 @@ def absolute_sum(a: Array) -> float:
     return total
 
 
-@kernel
+@register_jitable
 def add_multiple(out: Array, factor: float, a: Array) -> None:
     for j in range(out.size):
         out[j] += factor * a[j]
 
 
-@kernel
+@register_jitable
 def add_rows(out: Array, sign: float, matrix: Array, rows: Array, factors: Array) -> None:
     """out += sign · Σ factors[i] · matrix[rows[i]], four rows to each pass over `out`."""
     whole = rows.size - rows.size % 4
@@ -41,7 +46,7 @@ def add_rows(out: Array, sign: float, matrix: Array, rows: Array, factors: Array
         add_multiple(out, sign * factors[i], matrix[rows[i]])
 
 
-@kernel
+@register_jitable
 def multiply(matrix: Array, vector: Array, out: Array) -> None:
     """out = the leading block of `matrix` times `vector`, four rows to each pass."""
     whole = out.size - out.size % 4

@@ -18,6 +18,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
 from sparse_recover.solvers.explicit.active_set import TIE
@@ -78,14 +79,14 @@ def refine(basis: Basis, side: int, goal: Array) -> None:
     _add_values(basis, side, goal, 1.0 - 2 * side, _solve(basis, side, error)[:k])
 
 
-@kernel
+@register_jitable
 def _subtract(a: Array, b: Array, out: Array) -> None:
     for part in range(3):
         for j in range(out.shape[1]):
             out[part, j] = a[part, j] - b[part, j]
 
 
-@kernel
+@register_jitable
 def _add_values(basis: Basis, side: int, state: Array, factor: float, change: Array) -> None:
     """Add factor · change to the members' values, and update the field."""
     members = basis.members[side, : change.size]
@@ -94,7 +95,7 @@ def _add_values(basis: Basis, side: int, state: Array, factor: float, change: Ar
     add_rows(state[FIELD], factor * (1 - 2 * side), basis.gram, members, change)
 
 
-@kernel
+@register_jitable
 def _solve(basis: Basis, side: int, target: Array) -> Array:
     """The combination of one side's members that G takes to `target` at the other's; then −1."""
     k = target.size
@@ -107,7 +108,7 @@ def _solve(basis: Basis, side: int, target: Array) -> Array:
     return result
 
 
-@kernel
+@register_jitable
 def _first_block(
     basis: Basis, side: int, point: Array, move: Array, end: Array
 ) -> tuple[int, float, float]:
@@ -132,12 +133,12 @@ def _first_block(
     return atom, sign, step
 
 
-@kernel
+@register_jitable
 def _reach(slack: float, rate: float) -> float:
     return slack / rate if slack > 0 else 0.0
 
 
-@kernel
+@register_jitable
 def _pivot(
     basis: Basis, side: int, atom: int, sign: float, opposite: Array, goal: Array, ray: Array
 ) -> bool:
@@ -174,7 +175,7 @@ def _pivot(
     return True
 
 
-@kernel
+@register_jitable
 def _relation(basis: Basis, side: int, atom: int, sign: float) -> tuple[int, Array]:
     """A blocking atom's place, and the change of the other side's values that it frees."""
     k = basis.rank[0]
@@ -191,7 +192,7 @@ def _relation(basis: Basis, side: int, atom: int, sign: float) -> tuple[int, Arr
     return place, vector
 
 
-@kernel
+@register_jitable
 def _eliminate(inverse: Array, k: int, rows: Array, columns: Array, pivot: float) -> None:
     """Border the inverse with zeros, and subtract rows · columnsᵀ / pivot."""
     for i in range(k + 1):
@@ -200,7 +201,7 @@ def _eliminate(inverse: Array, k: int, rows: Array, columns: Array, pivot: float
         add_multiple(inverse[i, : columns.size], -rows[i] / pivot, columns)
 
 
-@kernel
+@register_jitable
 def _drop(basis: Basis, side: int, place: int, last: int, goal: Array) -> None:
     """Take one side's member at `place` out of the goal, and move its `last` one there."""
     inverse, members = basis.inverse, basis.members[side]
