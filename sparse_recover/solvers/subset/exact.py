@@ -58,7 +58,7 @@ def every_size(problem: SubsetProblem) -> Iterator[list[Incumbent]]:
     if problem.A.column_gain:
         return _every_threshold(problem)
     _require_dense(problem)
-    records = _EverySize(_limited(problem, problem.k))
+    records = _EverySize(problem.limited(problem.k))
     return (records.each() for _ in _prove(records))
 
 
@@ -103,7 +103,7 @@ class _EverySize(_Records):
         return np.minimum.accumulate(errors) * (1 - _TIE)
 
     def goals(self) -> list[SubsetProblem]:
-        return [_limited(self.problem, size) for size in self.sizes[2:]]
+        return [self.problem.limited(size) for size in self.sizes[2:]]
 
     def each(self) -> list[Incumbent]:
         point, floor, points = self.points[0], np.inf, []
@@ -123,7 +123,8 @@ def _prove(records: _Records) -> Iterator[None]:
     start = yield from Fit.empty(design).extended()
     records.offer(start)
     for fit in swaps.search(design, thorough=False):
-        yield records.offer(fit)
+        records.offer(fit)
+        yield
     if (hopeful := int((_to_beat(records) > 0).sum())) > 0:
         reduced = yield from reduce(start)
         records.floors[:] = reduced.floor
@@ -166,7 +167,8 @@ def _search(records: _Records, design: Design, reduced: Reduced, sizes: int) -> 
         if not polished and main.work > _BUDGET:
             for problem in records.goals():
                 for fit in swaps.search(replace(design, problem=problem), thorough=True):
-                    yield records.offer(fit)
+                    records.offer(fit)
+                    yield
             polished = True
         yield from advance(main, _to_beat(records), _BUDGET)
 
@@ -175,15 +177,10 @@ def _to_beat(records: _Records) -> Array:
     return records.ceilings(records.errors) - records.problem.negligible
 
 
-def _limited(problem: SubsetProblem, k: int) -> SubsetProblem:
-    """Plain least squares with at most k counted columns."""
-    return replace(problem, costs=np.zeros(k + 1), factors=np.ones(k + 1))
-
-
 def _every_threshold(problem: SubsetProblem) -> Iterator[list[Incumbent]]:
-    points = [replace(_limited(problem, 0).zero(), bound=0.0)] * (problem.k + 1)
+    points = [replace(problem.limited(0).zero(), bound=0.0)] * (problem.k + 1)
     for size in range(problem.k + 1):
-        points[size] = hard_threshold(_limited(problem, size))
+        points[size] = hard_threshold(problem.limited(size))
         yield list(points)
 
 

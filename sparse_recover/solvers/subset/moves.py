@@ -11,8 +11,6 @@ from sparse_recover.threads import kernel
 
 # How many columns are forced in, or out, to leave a local minimum.
 _KICKS = (1, 2, 4)
-# A move must lower the objective by this fraction, so that rounding cannot make a cycle.
-_LEAST_PROGRESS = 1e-12
 
 Steps = Generator[Fit | None, None, Fit]
 
@@ -95,7 +93,10 @@ def _weakest(fit: Fit) -> int:
 
 
 def improves(value: float, fit: Fit) -> bool:
-    return value < fit.value * (1 - _LEAST_PROGRESS) - fit.design.problem.negligible
+    """Whether `value` beats the fit by more than rounding, which could otherwise make a cycle."""
+    problem = fit.design.problem
+    distance = max(fit.squared_error**0.5 - 2 * problem.negligible**0.5, 0)
+    return bool(value < problem.objective(fit.size, distance**2))
 
 
 def best_swaps(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -99,6 +99,10 @@ class SubsetProblem:
     def objective(self, size: Any, squared_error: Any) -> Any:
         """The objective at an allowed size. Either argument may be an array."""
         return self.factors[size] * squared_error / 2 + self.costs[size]
+
+    def limited(self, k: int) -> SubsetProblem:
+        """Plain least squares with at most k counted columns."""
+        return replace(self, costs=np.zeros(k + 1), factors=np.ones(k + 1))
 
     def zero(self) -> Incumbent:
         """The point x = 0."""

@@ -1,14 +1,16 @@
 """What the branch and bound works on: the distinct columns, in as few rows as they need."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 
-from sparse_recover.arrays import Array, gaussian, length
+from sparse_recover.arrays import Array, gaussian, inner, length
 from sparse_recover.solvers.subset.design import Design, lengths
 from sparse_recover.solvers.subset.fit import DEPENDENT, Fit
+from sparse_recover.solvers.subset.greedy import grow
 
 # The bound from dropping columns needs an SVD, which cannot pause. Past this it is left out.
 _MOST_BOUNDED = 1000
@@ -23,7 +25,7 @@ class Reduced:
     Attributes:
         columns: one in each row, the uncounted ones first, and y last.
         places: where each lies in the design.
-        floor: the squared error with all of them, or zero where that is not known.
+        floor: a lower bound on the squared error with all of them.
         inverse: the transposed inverse of their Gram matrix, or empty where not known.
         solution: the coefficients that go with `floor`.
     """
@@ -57,7 +59,8 @@ def reduce(start: Fit) -> Generator[None, None, Reduced]:
     floor, inverse, solution = 0.0, columns[:0], np.zeros(places.size, columns.dtype)
     if 0 < places.size <= min(design.y.size, _MOST_BOUNDED * 8 // columns.itemsize):
         columns = yield from _compressed(columns)
-        floor, inverse, solution = _least_squares(columns)
+        multipliers = (yield from _multipliers(start))[places]
+        floor, inverse, solution = _least_squares(columns, multipliers)
         # The search skips a leading run of columns that it has fixed, and fixes these first.
         order = np.lexsort(
             (-(abs(solution) ** 2) / inverse.diagonal().real, design.counted[places])
@@ -108,7 +111,7 @@ def _distinct(columns: Array, counted: Array, nonneg: Array) -> Generator[None, 
 def _compressed(columns: Array) -> Generator[None, None, Array]:
     """The same columns in an orthonormal basis of their span, by QR on blocks of rows."""
     count, rows = columns.shape
-    triangle = np.zeros((0, count), columns.dtype)
+    triangle: Any = np.zeros((0, count), columns.dtype)
     step = max(count, _BLOCK_WORK // count**2)
     for start in range(0, rows, step):
         triangle = np.linalg.qr(np.vstack([triangle, columns.T[start : start + step]]), mode="r")
@@ -116,14 +119,33 @@ def _compressed(columns: Array) -> Generator[None, None, Array]:
     return np.ascontiguousarray(triangle.T)
 
 
-def _least_squares(columns: Array) -> tuple[float, Array, Array]:
-    """The squared error, inverse Gram matrix and solution, exact for columns within rounding.
+def _multipliers(start: Fit) -> Generator[None, None, Array]:
+    """Lagrange multipliers μ ≥ 0 of the signs, from a greedy fit on as many columns as help.
 
-    No direction is discarded, so the error is never too high. A column that depends on others
-    gets a huge diagonal entry, which says that dropping it costs nothing.
+    Any μ ≥ 0 makes ‖Ax − y‖² − 2μᵀx a lower bound, and the best makes it tight at the root.
+    """
+    design = start.design
+    fit = replace(start, design=replace(design, problem=design.problem.limited(design.y.size)))
+    if design.nonneg.any():
+        for grown in grow(fit, Fit.gains):
+            fit = grown
+            yield
+    return np.maximum(-fit.correlations.real, 0) * design.nonneg
+
+
+def _least_squares(columns: Array, multipliers: Array) -> tuple[float, Array, Array]:
+    """The least ‖Ax − y‖² − 2μᵀx, the inverse Gram matrix and the minimiser.
+
+    All three are exact for columns within rounding of these. No direction is discarded, so the
+    least is never too high. A column that depends on others gets a huge diagonal entry, which
+    says that dropping it costs nothing.
     """
     count = len(columns) - 1
     left, values, right = scipy.linalg.svd(columns[:count, :count].T, check_finite=False)
     root = right.conj().T / np.maximum(values, 16 * EPSILON)
-    y = columns[-1]
-    return length(y[count:]) ** 2, root.conj() @ root.T, root @ (left.conj().T @ y[:count])
+    floor = length(columns[-1, count:]) ** 2
+    inside, shift = left.conj().T @ columns[-1, :count], root.conj().T @ multipliers
+    rise = -inner(2 * inside + shift, shift)
+    if rise > 0:  # rough multipliers can do worse than none
+        floor, inside = floor + rise, inside + shift
+    return floor, root.conj() @ root.T, root @ inside

@@ -36,7 +36,7 @@ def swap_search(problem: SubsetProblem) -> Iterator[Incumbent]:
     def steps() -> Iterator[Incumbent | None]:
         require_columns(problem)
         for fit in search((yield from prepare(problem)), thorough=True):
-            yield fit and fit.incumbent()
+            yield None if fit is None else fit.incumbent()
 
     return best_so_far(problem, steps())
 

@@ -22,7 +22,7 @@ def hard_threshold(problem: SubsetProblem) -> Incumbent:
     assert A.column_gain
     scale = np.sqrt(A.column_gain)
     full = A.apply_adjoint(y) / A.column_gain
-    support = _largest(problem, full * scale, length(y - A.apply(full)) ** 2, 1.0)
+    support = _largest(problem, full * scale, length(y - A.apply(full)) ** 2, 1.0, problem.k)
     x = problem.zero().x
     x[support] = full[support]
     size = np.count_nonzero(x[problem.counted])
@@ -43,12 +43,15 @@ def _pursue(problem: SubsetProblem) -> Iterator[Incumbent | None]:
     support = np.flatnonzero(~problem.counted)
     x, residual, best = yield from _refit(design, support, problem.zero().x, _ROUGH)
     yield best
+    penalised = problem.objective(problem.k, 1) > problem.objective(0, 1)
     halvings = 0
     gradient = design.correlate(residual)
     while halvings < _MOST_HALVINGS:
         step = 0.5**halvings
         offset = length(residual) ** 2 - step * length(gradient) ** 2
-        support = _largest(problem, x + step * gradient, offset, step)
+        # Left to a penalty alone, the first step would let in every column that leaks signal.
+        most = min(problem.k, 2 * np.count_nonzero(x) + 1) if penalised else problem.k
+        support = _largest(problem, x + step * gradient, offset, step, int(most))
         if np.array_equal(support, np.flatnonzero(x)):
             break
         trial, trial_residual, point = yield from _refit(design, support, x, _ROUGH)
@@ -65,13 +68,13 @@ def _pursue(problem: SubsetProblem) -> Iterator[Incumbent | None]:
     yield point
 
 
-def _largest(problem: SubsetProblem, target: Array, offset: float, step: float) -> Array:
-    """The best support when the squared error is `offset` + ‖x − target‖² / `step`."""
+def _largest(problem: SubsetProblem, target: Array, offset: float, step: float, most: int) -> Array:
+    """The best support of up to `most` when the squared error is `offset` + ‖x − target‖² / `step`."""
     squares = abs(target) ** 2 / step
     useful = (squares > problem.negligible) & (~problem.nonneg | (target.real > 0))
     candidates = np.flatnonzero(useful & problem.counted)
-    if candidates.size > problem.k:
-        candidates = candidates[np.argpartition(-squares[candidates], problem.k)[: problem.k]]
+    if candidates.size > most:
+        candidates = candidates[np.argpartition(-squares[candidates], most)[:most]]
     candidates = candidates[np.argsort(-squares[candidates], kind="stable")]
     kept = useful & ~problem.counted
     lost = ~kept

@@ -194,7 +194,7 @@ def _branch(
     best, largest = -1, -1.0
     for j in range(start, stop):
         if losses[j] > largest:
-            best, largest = np.int64(j), losses[j]
+            best, largest = int(np.int64(j)), losses[j]
     return best
 
 

@@ -7,7 +7,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 import sparse_recover as sr
-from sparse_recover.solvers.subset import SubsetProblem, branch_and_bound, every_size, exact
+from sparse_recover.solvers.subset import SubsetProblem, branch_and_bound, every_size, exact, search
 from tests.dense import dense, random_array
 from tests.solvers.subset.cases import KINDS, check_point, correlated, last, least_errors, small
 
@@ -133,6 +133,19 @@ def test_bounds_are_true_and_rise_at_every_pause(rows, nonneg, monkeypatch):
     assert len(set(bounds)) > 3
     for points in every_size(problem):
         assert all(2 * p.bound <= e * (1 + 1e-9) for p, e in zip(points, errors, strict=True))
+
+
+@pytest.mark.usefixtures("either_start")
+@pytest.mark.parametrize("rows", [20, 50])
+def test_more_columns_than_the_gram_cache_holds(rows, monkeypatch):
+    monkeypatch.setattr(search, "_MOST_GRAM_ENTRIES", 200)
+    A, y, _ = correlated(rows, 35, 6, correlation=0.9)
+    assert_optimal(A, y, least_errors(A, y, most=3))
+
+
+def test_signs_tighten_the_bound():
+    A, y, _ = correlated(150, 80, 8, noise=1)
+    assert solve(A, y, lam=np.log(80), nonneg=True).nodes < 1000
 
 
 def test_hopeless_search_pauses_with_a_gap():

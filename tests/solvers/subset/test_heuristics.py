@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -65,6 +67,16 @@ def test_recovers_through_a_wide_fast_operator(method, real):
 
 
 @pytest.mark.parametrize("method", METHODS)
+def test_a_penalty_just_above_the_noise_finds_the_support(method):
+    rng = np.random.default_rng(2)
+    A = sr.Cosine((5000,), mask=rng.random(5000) < 0.2)
+    support = np.sort(rng.choice(5000, 30, replace=False))
+    y = A @ np.isin(np.arange(5000), support) + 1e-3 * rng.standard_normal(A.shape[0])
+    found = last(method(SubsetProblem.of(A, y, lam=1.5e-5))).x
+    assert list(np.flatnonzero(found)) == list(support)
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_probed_columns_of_unequal_length(method):
     rng = np.random.default_rng(1)
     units = 10.0 ** rng.uniform(-3, 3, 5000)
@@ -114,6 +126,13 @@ def test_swap_search_undoes_a_greedy_mistake():
     problem = SubsetProblem.of([[1, 0, 2 / 3], [0, 1, 2 / 3], [0, 0, 1 / 3]], [1, 1, 0], k=2)
     assert last(forward_selection(problem)).x[2] != 0
     assert last(swap_search(problem)).x == pytest.approx([1, 1, 0])
+
+
+def test_rounding_under_a_huge_signal_does_not_keep_the_swap_search_going():
+    for seed in range(30):
+        A, y = small("integers", seed)
+        points = swap_search(SubsetProblem.of(A, y + 1e6 * A[:, 0], k=3))
+        assert len(list(itertools.islice(points, 200))) < 200
 
 
 def test_swap_search_on_100_000_columns():
