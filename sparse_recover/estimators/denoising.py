@@ -18,6 +18,7 @@ from sparse_recover.estimators.noise import (
     estimate_sigma,
     flat_areas,
     median_sigma,
+    real_if_possible,
 )
 from sparse_recover.estimators.rules import RULES, as_levels, weigh_in_place
 from sparse_recover.estimators.shrinkage import Shrinkage
@@ -61,6 +62,7 @@ def denoise(
         The estimate, in the shape, units and precision of `y`.
     """
     y = as_array(y, "y")
+    dtype, y = y.dtype, real_if_possible(y)
     shifts = as_count(shifts, "shifts")
     if isinstance(sigma, str):
         as_choice(sigma, "sigma", ["auto"])
@@ -75,9 +77,11 @@ def denoise(
         method = functools.partial(_in_frame, frame, *_settle(frame, threshold, rule), shifts)
     if channel_axis is None:
         sigma = None if sigma is None else as_number(sigma, "sigma")
-        return method(y.reshape(shape), sigma).reshape(y.shape)
+        return method(y.reshape(shape), sigma).reshape(y.shape).astype(dtype, copy=False)
     estimates = _by_channel(channels.reshape(-1, *shape), sigma, method, transform is None)
-    return np.ascontiguousarray(np.moveaxis(estimates.reshape(channels.shape), 0, channel_axis))
+    return np.ascontiguousarray(
+        np.moveaxis(estimates.reshape(channels.shape), 0, channel_axis), dtype
+    )
 
 
 def _settle(frame: Frame, threshold: Any, rule: Any) -> tuple[str | float | None, str | None]:

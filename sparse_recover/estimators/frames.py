@@ -59,6 +59,7 @@ class Frame:
             )
         self.gain = gain
         self.atoms = _atoms(self.operator)
+        self._shrunk = [a for a in self.atoms if a.band.scale and np.count_nonzero(a.norm)]
 
     @property
     def is_basis(self) -> bool:
@@ -86,11 +87,7 @@ class Frame:
 
     def details(self, coefficients: Array) -> list[tuple[Array, Atoms]]:
         """Views of the bands to shrink: all but the coarse ones, and any that are always zero."""
-        return [
-            (atoms.band.of(coefficients), atoms)
-            for atoms in self.atoms
-            if atoms.band.scale > 0 and np.max(atoms.norm) > 0
-        ]
+        return [(atoms.band.of(coefficients), atoms) for atoms in self._shrunk]
 
     def synthesise(self, coefficients: Array, like: Array) -> Array:
         """The inverse of `analyse`, in the shape and type of `like`."""

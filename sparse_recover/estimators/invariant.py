@@ -17,9 +17,6 @@ from sparse_recover.estimators.sliding import Levels, shrink_sliding
 from sparse_recover.estimators.thresholds import equivalent_multiple, universal_multiple
 from sparse_recover.threads import kernel
 
-# Magnitudes within this many σ of the threshold estimate their density there.
-_REACH = 0.5
-
 
 def denoise_invariantly(y: Array, sigma: float) -> Array:
     """Denoise `y`, given a positive `sigma`, in a way that commutes with circular shifts."""
@@ -61,12 +58,14 @@ def _threshold(y: Array, sigma: float, levels: Levels, multiple: float) -> tuple
     """What hard thresholding adds to `y`, and an estimate of that change's divergence."""
     freedom = 1 + is_complex(y)
     multiple = equivalent_multiple(multiple, freedom)
+    # Magnitudes this near the threshold estimate their density there. Too wide overstates it.
+    reach = 1.5 * y.size**-0.2
     divergence = 0.0
 
     def shrink(norm: float, values: Array) -> None:
         nonlocal divergence
-        killed, near = _kill_small(values.reshape(-1), 1 / (sigma * norm), multiple)
-        divergence += norm**2 * (multiple * near / (2 * _REACH * freedom) - killed)
+        killed, near = _kill_small(values.reshape(-1), 1 / (sigma * norm), multiple, reach)
+        divergence += norm**2 * (multiple * near / (2 * reach * freedom) - killed)
 
     change = shrink_sliding(y, levels, shrink)
     change -= y
@@ -93,9 +92,9 @@ def _least_on_simplex(gram: Array, linear: Array) -> Array:
 
 
 @kernel
-def _kill_small(values: Array, scale: float, threshold: float) -> tuple[int, int]:
+def _kill_small(values: Array, scale: float, threshold: float, reach: float) -> tuple[int, int]:
     """Zero the values below `threshold` once scaled; count them, and those near it."""
-    low, high = max(threshold - _REACH, 0.0) ** 2, (threshold + _REACH) ** 2
+    low, high = max(threshold - reach, 0.0) ** 2, (threshold + reach) ** 2
     killed = near = 0
     for j in range(values.size):
         energy = (scale * values[j].real) ** 2 + (scale * values[j].imag) ** 2

@@ -10,6 +10,7 @@ import scipy.special
 
 from sparse_recover.arrays import Array, is_complex
 from sparse_recover.checks import as_array
+from sparse_recover.estimators.cyclic import filtered
 from sparse_recover.operators.wavelet import orthogonal_filters
 
 # The median modulus of real and of complex Gaussian noise with E|z|² = 1.
@@ -35,7 +36,7 @@ def estimate_sigma(y: Any, *, channel_axis: int | None = None) -> float | Array:
     y = as_array(y, "y")
     if channel_axis is not None:
         return np.array([estimate_sigma(channel) for channel in channels_first(y, channel_axis)])
-    y = y.squeeze()
+    y = real_if_possible(y).squeeze()
     if y.size == 1:
         return 0.0
     flat = flat_areas(y)
@@ -67,14 +68,20 @@ def band_sigma(coefficients: Array) -> float:
 
 def flat_areas(y: Array) -> Array | None:
     """Where `y` is exactly constant, with a margin as wide as the filters; None if nowhere."""
-    still = y == np.roll(y, 1, axis=-1)
-    if np.count_nonzero(still) < 0.01 * y.size:
+    samples = y.reshape(-1)
+    if np.count_nonzero(samples[1:] == samples[:-1]) < 0.01 * y.size:
         return None
-    for axis in range(y.ndim - 1):
+    still = np.ones(y.shape, bool)
+    for axis in range(y.ndim):
         still &= y == np.roll(y, 1, axis)
     width = 9 if y.size == max(y.shape) else 3
     flat = scipy.ndimage.minimum_filter(still, width, mode="wrap")
     return scipy.ndimage.maximum_filter(flat, width + 10, mode="wrap") if flat.any() else None
+
+
+def real_if_possible(y: Array) -> Array:
+    """Real values stored as complex have real noise, whose thresholds differ."""
+    return np.array(y.real, order="C") if is_complex(y) and not y.imag.any() else y
 
 
 def channels_first(y: Array, channel_axis: Any) -> Array:
@@ -94,14 +101,14 @@ def _quiet_details(y: Array, wavelet: str, flat: Array | None) -> Array:
     if not axes:
         return _quiet_details(y, "haar", flat)
     # Coarse coefficients at even offsets are orthogonal to a detail, so choosing by them is fair.
-    means = _filtered(y, low, axes)
+    means = _separable(y, low, axes)
     activity = np.zeros(y.shape, y.real.dtype)
     for axis in axes:
         if y.shape[axis] % 2 == 0 or y.shape[axis] > low.size + 2:
             change = np.abs(means - np.roll(means, 2, axis))
             activity += change + np.roll(change, -2, axis)
     del means
-    details = _filtered(y, high, axes)
+    details = _separable(y, high, axes)
     if flat is not None:
         details, activity = details[~flat], activity[~flat]
     if details.size < _LEAST_TO_SELECT:
@@ -110,9 +117,9 @@ def _quiet_details(y: Array, wavelet: str, flat: Array | None) -> Array:
     return details[activity <= _median(activity.flatten()) * (1 + 1e-6)]
 
 
-def _filtered(x: Array, taps: Array, axes: Sequence[int]) -> Array:
+def _separable(x: Array, taps: Array, axes: Sequence[int]) -> Array:
     for axis in axes:
-        x = scipy.ndimage.correlate1d(x, taps, axis, mode="wrap")
+        x = filtered(x, axis, taps, np.arange(taps.size) - taps.size // 2)
     return x
 
 

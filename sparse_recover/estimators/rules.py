@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Shape
+from sparse_recover.arrays import Array, Shape, is_complex
 from sparse_recover.checks import as_array, as_count
+from sparse_recover.estimators.cyclic import filtered
 from sparse_recover.threads import kernel, run_split
 
-RULES = ("hard", "soft", "garrote", "block")
+# Above the threshold, a rule's gain is 1 − (threshold / |x|)^power; 0 stands for no shrinking.
+_POWERS = {"hard": 0, "soft": 1, "garrote": 2, "block": 2}
+RULES = tuple(_POWERS)
 
 
 def hard_threshold(x: Any, threshold: Any) -> Array:
@@ -52,12 +55,13 @@ def shrink_in_place(
     x: Array, threshold: float | Array, rule: str, magnitudes: Array | None = None
 ) -> None:
     """Apply a rule to contiguous `x`, with no checks, judging by `magnitudes` if given."""
-    flat = x.reshape(-1)
-    if magnitudes is None:
-        magnitudes = np.abs(flat) if x.dtype.kind == "c" else flat
+    flat, power = x.reshape(-1), _POWERS[rule]
     thresholds = np.array(threshold, dtype=x.real.dtype).reshape(-1)
-    power = {"hard": 0, "soft": 1}.get(rule, 2)
-    run_split(_shrink, x.size, x.size, flat, magnitudes.reshape(-1), thresholds, power)
+    if magnitudes is None and thresholds.size == 1 and not is_complex(x):
+        run_split(_shrink_real, x.size, x.size, flat, thresholds[0], power)
+    else:
+        sizes = np.abs(flat) if magnitudes is None else magnitudes.reshape(-1)
+        run_split(_shrink, x.size, x.size, flat, sizes, thresholds, power)
 
 
 def weigh_in_place(x: Array, pilot: Array, noise: float | Array) -> None:
@@ -76,11 +80,8 @@ def block_magnitudes(x: Array, sides: Shape, spacing: int = 1) -> Array:
     """The root mean square of each entry's block, whose members lie `spacing` apart."""
     energy = np.abs(x) ** 2
     for axis, side in enumerate(sides):
-        total = energy.copy()
-        for step in range(1, side // 2 + 1):
-            total += np.roll(energy, step * spacing, axis)
-            total += np.roll(energy, -step * spacing, axis)
-        energy = total / side
+        shifts = spacing * (np.arange(side) - side // 2)
+        energy = filtered(energy, axis, np.full(side, 1 / side), shifts)
     return np.sqrt(energy)
 
 
@@ -110,16 +111,28 @@ def _shrunk(x: Any, threshold: Any, rule: str, width: int | None = None) -> Arra
 
 
 @kernel
-def _shrink(
-    start: int, stop: int, x: Array, magnitudes: Array, thresholds: Array, power: int
-) -> None:
+def _gain(size: float, threshold: float, power: int) -> float:
+    """What a rule multiplies a surviving coefficient by."""
+    if power == 0 or threshold == 0:
+        return 1.0
+    soft = (size - threshold) / size
+    return soft if power == 1 else soft * (2 - soft)
+
+
+@kernel
+def _shrink(start: int, stop: int, x: Array, sizes: Array, thresholds: Array, power: int) -> None:
     step = np.uintp(thresholds.size > 1)
     for j in range(np.uintp(start), np.uintp(stop)):
-        size, threshold = abs(magnitudes[j]), thresholds[j * step]
-        if size < threshold:
-            x[j] = 0
-        elif power > 0 and size > 0:
-            x[j] *= (size - threshold) / size if power == 1 else 1 - (threshold / size) ** 2
+        threshold = thresholds[j * step]
+        x[j] = 0 if sizes[j] < threshold else x[j] * _gain(sizes[j], threshold, power)
+
+
+@kernel
+def _shrink_real(start: int, stop: int, x: Array, threshold: float, power: int) -> None:
+    """The common case, in a loop that vectorises."""
+    for j in range(np.uintp(start), np.uintp(stop)):
+        size = abs(x[j])
+        x[j] = 0 if size < threshold else x[j] * _gain(size, threshold, power)
 
 
 @kernel

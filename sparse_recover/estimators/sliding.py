@@ -14,10 +14,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from sparse_recover.arrays import Array, real_view
-from sparse_recover.operators.filter_bank import _filter_cyclic
+from sparse_recover.arrays import Array, Shape
+from sparse_recover.estimators.cyclic import filter_into, filtered
 from sparse_recover.operators.wavelet import orthogonal_filters
-from sparse_recover.threads import run_split
 
 # Numbers per slab: a few slabs stay in the second-level cache.
 _SLAB = 1 << 15
@@ -37,7 +36,7 @@ def shrink_sliding(y: Array, levels: Levels, shrink: Callable[..., None], *guide
     `shrink(atom_norm, values, *guide_values)` changes `values`, a part of one band, in place.
     """
     arrays, norm, details = [y, *guides], 1.0, []
-    plan = _plan(y, levels)
+    plan = _plan(y.shape, levels)
     for steps in plan:
         norm /= math.sqrt(math.prod(len(step.filters) for step in steps))
         details.append(_details(arrays, steps, functools.partial(shrink, norm)))
@@ -50,16 +49,16 @@ def shrink_sliding(y: Array, levels: Levels, shrink: Callable[..., None], *guide
     return estimate
 
 
-def _plan(y: Array, levels: Levels) -> list[list[_Step]]:
+def _plan(shape: Shape, levels: Levels) -> list[list[_Step]]:
     """Each level's steps, with blocks cut short or left out where they would lap an axis."""
-    plan, spacings = [], [1] * y.ndim
+    plan, spacings = [], [1] * len(shape)
     for level in levels:
         steps = []
         for axis, spacing in enumerate(spacings):
-            if (room := y.shape[axis] // spacing) > 1:
+            if (room := shape[axis] // spacing) > 1:
                 filters = _filters(level if isinstance(level, str) else min(level, room))
                 shifts = spacing * np.arange(filters.shape[1])
-                steps.append(_Step(axis, filters.astype(y.real.dtype), shifts))
+                steps.append(_Step(axis, filters, shifts))
                 spacings[axis] *= len(filters)
         if steps:
             plan.append(steps)
@@ -76,12 +75,12 @@ def _details(
     step, later = steps[0], steps[1:]
     total = np.zeros_like(arrays[0])
     channels = [np.empty_like(array) for array in arrays]
-    for index in range(len(step.filters)):
+    for index, taps in enumerate(step.filters):
         low = low_so_far and index == 0
         if low and not later:
             continue
         for channel, array in zip(channels, arrays, strict=True):
-            _filter(channel, array, step, index, 1, fresh=True)
+            filter_into(channel, array, step.axis, taps, step.shifts, add=False)
         if later:
             # Later steps act within slabs of the first axis, which keeps their arrays small.
             rows = max(1, _SLAB * len(total) // total.size)
@@ -90,24 +89,15 @@ def _details(
                 slabs[0][...] = _details(slabs, later, shrink, low)
         else:
             shrink(*channels)
-        _filter(total, channels[0], step, index, -1, fresh=False)
+        filter_into(total, channels[0], step.axis, taps, -step.shifts, add=True)
     return total
 
 
 def _low_pass(x: Array, steps: Sequence[_Step], direction: int) -> Array:
+    """A level's low-pass filter, or its adjoint for a `direction` of −1."""
     for step in steps:
-        source, x = x, np.empty_like(x)
-        _filter(x, source, step, 0, direction, fresh=True)
+        x = filtered(x, step.axis, step.filters[0], direction * step.shifts)
     return x
-
-
-def _filter(out: Array, x: Array, step: _Step, index: int, direction: int, *, fresh: bool) -> None:
-    """Write or add one channel of `x` to `out`; a `direction` of −1 gives the adjoint."""
-    values = real_view(x)
-    period = values.size // math.prod(x.shape[: step.axis])
-    shifts = step.shifts * (direction * period // x.shape[step.axis]) % period
-    arguments = real_view(out), values, step.filters[index], shifts, period, fresh
-    run_split(_filter_cyclic, values.size, 2 * values.size, *arguments)
 
 
 @functools.cache

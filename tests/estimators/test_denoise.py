@@ -103,7 +103,7 @@ def test_units_and_containers_do_not_matter(transform):
     y = np.round(noisy(200 * sr.shepp_logan((24, 40)), 9)).clip(0, 255)
     y.flags.writeable = False
     expected = sr.denoise(y, transform)
-    for given in (y.astype(np.uint8), y.tolist(), pd.DataFrame(y), np.asfortranarray(y, ">f8")):
+    for given in (y.astype(np.uint8), y.tolist(), pd.DataFrame(y), np.asfortranarray(y, ">c16")):
         assert_allclose(sr.denoise(given, transform), expected, atol=1e-9)
     for unit in (1e-9, 1e9):
         assert_allclose(sr.denoise(unit * y, transform) / unit, expected, atol=1e-6)
@@ -194,10 +194,12 @@ def test_any_tight_frame_equals_dense_algebra(transform):
 
 def test_a_large_foreign_frame_has_its_norms_probed():
     padded = pylops.signalprocessing.DWT(300, wavelet="haar", level=6)
-    norms = np.linalg.norm(dense(sr.operator(padded)), axis=1)
+    matrix = dense(sr.operator(padded))
+    norms = np.linalg.norm(matrix, axis=1)
     assert_allclose(Frame(padded).atoms[0].norm, norms, rtol=0.15, atol=1e-12)
-    x = sr.blocks(300)
-    assert psnr(sr.denoise(noisy(x, 0.3), padded), x) > psnr(noisy(x, 0.3), x) + 3
+    y = noisy(sr.blocks(300), 0.3)
+    probed, exact = (sr.denoise(y, frame, rule="soft") for frame in (padded, matrix))
+    assert np.linalg.norm(probed - exact) < 0.05 * np.linalg.norm(y - exact)
 
 
 def test_noise_is_found_where_the_signal_is_sparse_but_not_smooth():
