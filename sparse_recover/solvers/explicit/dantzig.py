@@ -72,7 +72,14 @@ class DantzigSolver:
         )
 
     def solution(self) -> Array:
-        x = self.values[0]
+        x = self.values[0].copy()
+        active, tight = self.members[:, : self.rank[0]]
+        is_dust = self.signs[0, active] * x[active] <= self._noise()[0]
+        if is_dust.any():
+            # These are zero but for rounding. The rest take over what they did for the bounds.
+            block = self.working.gram()[np.ix_(tight, active)]
+            lost = block[:, is_dust] @ x[active[is_dust]]
+            x[active[~is_dust]] += np.linalg.lstsq(block[:, ~is_dust], lost)[0]
         return self.working.spread(x * (self.signs[0] * x > self._noise()[0]))
 
     def multiplier(self) -> Array:

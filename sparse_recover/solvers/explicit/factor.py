@@ -72,11 +72,13 @@ def try_append(factor: Factor, data: Array, atom: int, correlation: float, mix: 
             column[i] = data[atom, members[i]]
         solve_lower(R, column)
         square = data[atom, atom] - dot(column, column)
-    if square < 1e-4:
+    is_full = k == z.size - 1
+    if is_full or square < 1e-4:
         for i in range(k):
             mix[i] = column[i]
         solve_upper(R, mix[:k])
-        if square <= (1e-27 if has_q else 1e-13) * (1 + dot(mix[:k], mix)):
+        # Rounding in the squared distance grows with the size of the combination.
+        if is_full or square <= (1e-27 if has_q else 1e-13) * (1 + dot(mix[:k], mix)):
             return False
     distance = math.sqrt(square)
     for i in range(k):

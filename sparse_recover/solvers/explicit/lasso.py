@@ -27,6 +27,9 @@ from sparse_recover.solvers.explicit.working_set import (
 # Up to this many entries, choosing columns costs more than working on them all.
 _SMALL = 40_000
 _LEAST_GROWTH = 100
+# Small weights are approached in strides, which saves steps and keeps the working set small.
+# A small problem takes longer ones, since its rounds cost more than its steps.
+_FIRST_STRIDE, _STRIDE, _SMALL_STRIDE = 0.01, 0.2, 0.03
 # Far more steps for each atom than any solve takes unless rounding makes it cycle.
 _MOST_STEPS_PER_ATOM = 100
 
@@ -36,7 +39,7 @@ def lasso_iterates(
 ) -> Iterator[tuple[Array, Array]]:
     """Yield (x, Ax − y) on the way to the minimum of ½‖Ax − y‖² + Σ weights·|x|."""
     solver = LassoSolver(A, y, weights, nonneg, start)
-    for _ in paced(solver.rounds(1.0)):
+    for _ in paced(solver.approach(1.0)):
         yield solver.solution(), -solver.residual
     yield solver.solution(), -solver.residual
 
@@ -56,6 +59,7 @@ class LassoSolver:
         self.weights = weights * self.working.inverse_norms
         self.x, self.signs = np.zeros(0), np.zeros(0)
         self.is_small = math.prod(A.shape) <= _SMALL
+        self.stride = _SMALL_STRIDE if self.is_small else _STRIDE
         self._start_factor(with_q=self.is_small)
         if self.is_small:
             self._add(np.flatnonzero(self.working.norms))
@@ -79,17 +83,38 @@ class LassoSolver:
         return self.factor.members[: self.factor.rank[0]]
 
     def solution(self) -> Array:
-        return self.working.spread(self.x)
+        # At a tie, a member's coefficient can be zero but for rounding.
+        return self.working.spread(self.x * (np.abs(self.x) > 1e-15 * self.y_norm))
 
     def strength(self, correlations: Array) -> Array:
         """How strongly each correlation pulls a coefficient away from zero."""
         return correlations if self.nonneg else np.abs(correlations)
 
+    def entry_scale(self, correlations: Array) -> float:
+        """The multiple of the weights below which one of `correlations` exceeds its weight."""
+        penalised = self.weights > 0
+        ratios = self.strength(correlations[penalised]) / self.weights[penalised]
+        return float(ratios.max(initial=0.0))
+
+    def approach(self, scale: float) -> Iterator[int]:
+        """`rounds`, by way of larger multiples if `scale` is far below the present one."""
+        stage = _FIRST_STRIDE * self.entry_scale(self.correlations)
+        while stage > scale / self.stride:
+            before = self.signs.copy()
+            yield from self.rounds(stage)
+            if np.array_equal(before, self.signs) or not self.is_optimal:
+                break
+            stage *= self.stride
+        yield from self.rounds(scale)
+
     def rounds(self, scale: float) -> Iterator[int]:
         """Solve at `scale`, yielding the work of each round. `is_optimal` says how it ended."""
         weights = scale * self.weights
         new = self._violators(weights)
-        if not self.has_q and self.members.size == 0:
+        active = self.members.size
+        # Descent and a new factor beat many single steps, unless the support is nearly a basis.
+        if not self.has_q and active <= min(len(self.y) // 2, 8 * max(0, new.size - 30)):
+            self._start_factor(with_q=False)
             new = yield from self._rough_rounds(weights, new)
         self.is_optimal = False
         while self._fits(new.size, self.has_q):

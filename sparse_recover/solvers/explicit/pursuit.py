@@ -19,9 +19,6 @@ from sparse_recover.solvers.explicit.working_set import paced
 
 # Bisection alone pins the multiple down to rounding in fewer solves than this.
 _MOST_SOLVES = 200
-# Each multiple is at least this fraction of the last. Long strides save rounds; short ones
-# save steps and keep the working set small.
-_STRIDE, _SMALL_STRIDE = 0.2, 0.03
 
 
 class _Segment(NamedTuple):
@@ -55,8 +52,7 @@ class _Search:
 
     def __init__(self, solver: LassoSolver, radius: float) -> None:
         self.solver, self.radius = solver, radius
-        self.stride = _SMALL_STRIDE if solver.is_small else _STRIDE
-        self.scale = self.stride * (_entry_scale(solver, solver.correlations) or 1.0)
+        self.scale = solver.stride * (solver.entry_scale(solver.correlations) or 1.0)
         self.answer: tuple[Array, Array] | None = None
 
     def iterate(self) -> tuple[Array, Array]:
@@ -82,13 +78,13 @@ class _Search:
                     multiplier = -segment.dual - segment.rest / target
                     self.answer = _point(solver, segment, target), multiplier
                     return
-                target = max(target, self.stride * scale)
+                target = max(target, solver.stride * scale)
             else:
-                entry = _entry_scale(solver, _unexplained(solver, segment)) if unchanged else scale
+                entry = solver.entry_scale(_unexplained(solver, segment)) if unchanged else scale
                 if (misfit <= radius or entry == 0) and _holds_at_zero(solver, segment):
                     self.answer = _point(solver, segment, 0.0), -segment.dual
                     return
-                target = self.stride * min(scale, entry or scale)
+                target = solver.stride * min(scale, entry or scale)
             self.scale = target if low < target < high else math.sqrt(low * high)
 
 
@@ -119,13 +115,6 @@ def _unexplained(solver: LassoSolver, segment: _Segment) -> Array:
     """The columns' correlations with the least-squares residual, zero where only rounding."""
     correlations = solver.working.correlations(segment.rest)
     return correlations * (np.abs(correlations) > 10 * ROUNDING * length(segment.rest))
-
-
-def _entry_scale(solver: LassoSolver, correlations: Array) -> float:
-    """The multiple of the weights below which one of `correlations` exceeds its weight."""
-    penalised = solver.weights > 0
-    ratios = solver.strength(correlations[penalised]) / solver.weights[penalised]
-    return float(ratios.max(initial=0.0))
 
 
 def _holds_at_zero(solver: LassoSolver, segment: _Segment) -> bool:

@@ -1,0 +1,36 @@
+"""Basis pursuit on a 64×200 matrix, against CVXPY with ECOS."""
+
+import cvxpy as cp
+import numpy as np
+
+from benchmarks.regression import sparse_signal
+from benchmarks.timing import Outcome, timed
+from sparse_recover.solvers.explicit import pursuit_iterates
+
+
+def ours(A, y):
+    *_, (x, _) = pursuit_iterates(A, y, 0.0, np.ones(A.shape[1]), False)
+    return x
+
+
+def conic(A, y, **options):
+    x = cp.Variable(A.shape[1])
+    return cp.Problem(cp.Minimize(cp.norm1(x)), [A @ x == y]).solve(**options)
+
+
+def race(nonzeros):
+    rng = np.random.default_rng(nonzeros)
+    A = rng.standard_normal((64, 200)) / 8
+    y = A @ sparse_signal(rng, 200, nonzeros)
+    our_seconds, x = timed(lambda: ours(A, y))
+    peer_seconds, _ = timed(lambda: conic(A, y, solver="ECOS", reltol=1e-6, feastol=1e-6))
+    excess = abs(np.abs(x).sum() / conic(A, y, solver="HIGHS") - 1)
+    error = max(excess, np.linalg.norm(A @ x - y) / np.linalg.norm(y))
+    case = f"basis pursuit, 64×200, {nonzeros} non-zeros"
+    return Outcome(case, "CVXPY with ECOS", our_seconds, peer_seconds, 3, error, 1e-6)
+
+
+def run():
+    # The last is past the threshold of recovery, where the answer is a full basis.
+    for nonzeros in 8, 14, 32:
+        yield race(nonzeros)
