@@ -19,12 +19,12 @@ def bounds_at(problem, fraction):
     return fraction * norms * np.max(np.abs(problem.y @ problem.A)[norms > 0] / norms[norms > 0])
 
 
-def linear_program(problem, bounds):
+def linear_program(problem, bounds, solver="HIGHS"):
     def constraints(fit):
         correlations = (fit - problem.y) @ problem.A
         return [correlations <= bounds, -bounds <= correlations]
 
-    return conic_minimum(problem, constraints=constraints)
+    return conic_minimum(problem, constraints=constraints, solver=solver)
 
 
 def assert_feasible(problem, bounds, x):
@@ -53,7 +53,7 @@ def test_agrees_with_a_linear_program(problem):
     problem = feasible(problem)
     bounds = bounds_at(problem, 0.1)
     expected = linear_program(problem, bounds)
-    assert solve_and_certify(problem, bounds) == pytest.approx(expected, rel=1e-6, abs=1e-8)
+    assert solve_and_certify(problem, bounds) == pytest.approx(expected, rel=1e-7, abs=1e-12)
 
 
 @every_problem
@@ -103,7 +103,7 @@ def test_a_path_ends_exactly_where_the_signs_cannot_be_met(seed):
     expected = np.array([linear_program(problem, scale * bounds) for scale in scales])
     assert np.isfinite(expected[0])
     assert np.isinf(expected[-1])
-    np.testing.assert_allclose(values, np.where(np.isinf(expected), np.nan, expected), rtol=1e-6)
+    np.testing.assert_allclose(values, np.where(np.isinf(expected), np.nan, expected), rtol=1e-7)
 
 
 def test_long_solves_yield_on_the_way(monkeypatch):
@@ -121,5 +121,6 @@ def test_measured_data(data_folder, name):
     for fraction in 1e-2, 1e-4:
         solve_and_certify(problem, bounds_at(problem, fraction))
     bounds = bounds_at(problem, 0.05)
-    expected = linear_program(problem, bounds)
+    # HiGHS takes most of a minute on riboflavin.
+    expected = linear_program(problem, bounds, "ECOS")
     assert solve_and_certify(problem, bounds) == pytest.approx(expected, rel=1e-6)
