@@ -1,6 +1,6 @@
 """The best subset, proved by branch and bound with no bound on the coefficients.
 
-A proof holds to rounding: no subset beats the answer by more than 1e-10 of its objective, or by
+A proof holds to rounding: no subset beats the answer by more than 2e-10 of its objective, or by
 more than the rounding that the subset's own coefficients amplify.
 """
 
@@ -32,7 +32,7 @@ _TIE = 1e-10
 _BUDGET = 60_000_000
 # The search that raises the lower bound gets one part in this many of the work,
 # and aims at this many levels.
-_BOUND_SHARE = 8
+_BOUND_SHARE = 16
 _BOUND_LEVELS = 40
 
 
@@ -81,6 +81,13 @@ class _Records:
         best = problem.objective(self.sizes, errors).min() * (1 - _TIE)
         return 2 * (best - problem.costs[self.sizes]) / problem.factors[self.sizes]
 
+    def to_beat(self) -> Array:
+        return self.ceilings(self.errors) - self.problem.negligible
+
+    def fractions(self, level: int) -> Array:
+        """How much of the gap at each size a proof of this level closes."""
+        return np.full(self.sizes.size, level / _BOUND_LEVELS)
+
     def goals(self) -> list[SubsetProblem]:
         """The problems worth a thorough local search."""
         return [self.problem]
@@ -94,13 +101,17 @@ class _Records:
         return self._bounded(point, self.problem.objective(self.sizes, self.floors).min())
 
     def _bounded(self, point: Incumbent, bound: float) -> Incumbent:
-        bound = point.value if self.proved else min(float(bound), point.value)
-        return replace(point, bound=bound, nodes=self.nodes)
+        proved = self.proved or bound >= point.value * (1 - 2 * _TIE)
+        return replace(point, bound=point.value if proved else float(bound), nodes=self.nodes)
 
 
 class _EverySize(_Records):
     def ceilings(self, errors: Array) -> Array:
         return np.minimum.accumulate(errors) * (1 - _TIE)
+
+    def fractions(self, level: int) -> Array:
+        # Small sizes are cheap to prove outright, long before the large ones.
+        return np.where(self.sizes <= level // 2, 1, super().fractions(level))
 
     def goals(self) -> list[SubsetProblem]:
         return [self.problem.limited(size) for size in self.sizes[2:]]
@@ -125,7 +136,7 @@ def _prove(records: _Records) -> Iterator[None]:
     for fit in swaps.search(design, thorough=False):
         records.offer(fit)
         yield
-    if (hopeful := int((_to_beat(records) > 0).sum())) > 0:
+    if (hopeful := int((records.to_beat() > 0).sum())) > 0:
         reduced = yield from reduce(start)
         records.floors[:] = reduced.floor
         yield from _search(records, design, reduced, hopeful)
@@ -155,8 +166,8 @@ def _search(records: _Records, design: Design, reduced: Reduced, sizes: int) -> 
     polished = False
     while not main.finished:
         if main.work > _BUDGET + _BOUND_SHARE * prover.work and level < _BOUND_LEVELS:
-            ceilings = _to_beat(records)
-            ceilings = np.minimum(ceilings, lowest + (ceilings - lowest) * level / _BOUND_LEVELS)
+            ceilings = records.to_beat()
+            ceilings = np.minimum(ceilings, lowest + (ceilings - lowest) * records.fractions(level))
             yield from advance(prover, ceilings, _BUDGET // _BOUND_SHARE)
             if prover.finished:
                 records.floors = np.maximum(records.floors, np.minimum(ceilings, records.errors))
@@ -170,11 +181,7 @@ def _search(records: _Records, design: Design, reduced: Reduced, sizes: int) -> 
                     records.offer(fit)
                     yield
             polished = True
-        yield from advance(main, _to_beat(records), _BUDGET)
-
-
-def _to_beat(records: _Records) -> Array:
-    return records.ceilings(records.errors) - records.problem.negligible
+        yield from advance(main, records.to_beat(), _BUDGET)
 
 
 def _every_threshold(problem: SubsetProblem) -> Iterator[list[Incumbent]]:

@@ -50,8 +50,8 @@ def _pursue(problem: SubsetProblem) -> Iterator[Incumbent | None]:
         step = 0.5**halvings
         offset = length(residual) ** 2 - step * length(gradient) ** 2
         # Left to a penalty alone, the first step would let in every column that leaks signal.
-        most = min(problem.k, 2 * np.count_nonzero(x) + 1) if penalised else problem.k
-        support = _largest(problem, x + step * gradient, offset, step, int(most))
+        most = min(problem.k, 2 * np.flatnonzero(x).size + 1) if penalised else problem.k
+        support = _largest(problem, x + step * gradient, offset, step, most)
         if np.array_equal(support, np.flatnonzero(x)):
             break
         trial, trial_residual, point = yield from _refit(design, support, x, _ROUGH)
@@ -69,7 +69,7 @@ def _pursue(problem: SubsetProblem) -> Iterator[Incumbent | None]:
 
 
 def _largest(problem: SubsetProblem, target: Array, offset: float, step: float, most: int) -> Array:
-    """The best support of up to `most` when the squared error is `offset` + ‖x − target‖² / `step`."""
+    """The best support of at most `most`, if the error is `offset` + ‖x − target‖² / `step`."""
     squares = abs(target) ** 2 / step
     useful = (squares > problem.negligible) & (~problem.nonneg | (target.real > 0))
     candidates = np.flatnonzero(useful & problem.counted)

@@ -67,7 +67,7 @@ def advance(tree: Tree, basis: Basis, ceilings: Array, errors: Array, budget: in
     count, rows = basis.columns.shape[0] - 1, basis.columns.shape[1]
     chosen, bounded = basis.chosen, inverse.size > 0
     inside, size, outside = cursor[INSIDE], cursor[SIZE], cursor[OUTSIDE]
-    work, improved = 0, False
+    work, improved, stale = 0, False, True
     while work < budget and not improved and not cursor[FINISHED]:
         depth = inside + outside
         first = path[depth - 1, FIRST] if depth else 0
@@ -87,13 +87,15 @@ def advance(tree: Tree, basis: Basis, ceilings: Array, errors: Array, budget: in
         if first >= count - 1 or floor >= ceilings[size + 2 * counted[first]]:
             j = -1
         elif bounded and counted[first]:
-            j = _branch(outer, outside, first, free, floor, ceilings, size, losses)
+            if stale:
+                _fill_losses(outer, outside, first, free, losses)
+            j, stale = _branch(losses, first, floor, ceilings, size), False
         else:
             j = first
 
         if j >= 0:
             path[depth, COLUMN], path[depth, IS_IN], path[depth, FIRST] = j, 1, first
-            free[j], chosen[inside] = False, j
+            free[j], losses[j], chosen[inside] = False, -1.0, j
             inside, size = inside + 1, size + counted[j]
             if inner_errors[inside - 1] > -np.inf and inner[inside - 1, DIAGONAL, j].real > 0:
                 slot = j % gram_owners.size
@@ -111,6 +113,7 @@ def advance(tree: Tree, basis: Basis, ceilings: Array, errors: Array, budget: in
                 continue
 
         # Back up to the latest column that is in and might yet be better left out.
+        stale = True
         while inside + outside:
             depth = inside + outside - 1
             j = path[depth, COLUMN]
@@ -167,21 +170,17 @@ def _try_each(
 
 
 @kernel
-def _branch(
-    outer: Array,
-    level: int,
-    first: int,
-    free: Array,
-    floor: float,
-    ceilings: Array,
-    size: int,
-    losses: Array,
-) -> int:
-    """The free column that costs most to drop, or -1 if the node cannot hold a better subset."""
-    start, stop = np.uint64(first // LANES * LANES), np.uint64(free.size)
-    for j in range(start, stop):
+def _fill_losses(outer: Array, level: int, first: int, free: Array, losses: Array) -> None:
+    """How far dropping each free column raises the outer bound; -1 for the others."""
+    for j in range(np.uint64(first // LANES * LANES), np.uint64(free.size)):
         loss = _square(outer[level, RIGHT, j]) / outer[level, DIAGONAL, j].real
         losses[j] = loss if free[j] else -1.0
+
+
+@kernel
+def _branch(losses: Array, first: int, floor: float, ceilings: Array, size: int) -> int:
+    """The free column that costs most to drop, or -1 if the node cannot hold a better subset."""
+    start, stop = np.uint64(first // LANES * LANES), np.uint64(losses.size)
     # Columns too costly to drop must come in, which lowers the ceiling, which may force more.
     more, forced = 0, 2
     while forced > more:

@@ -124,7 +124,8 @@ def test_polynomials():
 @pytest.mark.parametrize(("rows", "nonneg"), [(40, False), (40, True), (12, False)])
 def test_bounds_are_true_and_rise_at_every_pause(rows, nonneg, monkeypatch):
     monkeypatch.setattr(exact, "_BUDGET", 800)
-    A, y, _ = correlated(rows, 18, 8, noise=2)
+    A, y, x = correlated(rows, 18, 8, noise=2)
+    y = y + A @ (abs(x) - x)
     errors = least_errors(A, y, nonneg=nonneg, most=4)
     assert_optimal(A, y, errors, nonneg=nonneg)
     problem = SubsetProblem.of(A, y, k=4, lam=1.0, nonneg=nonneg)
@@ -151,9 +152,17 @@ def test_signs_tighten_the_bound():
 def test_hopeless_search_pauses_with_a_gap():
     A, y, x = correlated(60, 300, 8)
     for point in itertools.islice(branch_and_bound(SubsetProblem.of(A, y, lam=2.0)), 300):
-        if point.nodes > 200_000:
+        if point.nodes > 400_000:
             break
     assert 2 * 2.0 < point.bound < point.value <= np.sum((A @ x - y) ** 2) / 2 + 8 * 2.0
+
+
+def test_small_sizes_are_proved_while_large_ones_are_open():
+    A, y, _ = correlated(30, 60, 8)
+    run = every_size(SubsetProblem.of(A, y, k=12))
+    points = next(points for points in itertools.islice(run, 3000) if points[2].proved)
+    assert not points[12].proved
+    assert 2 * points[2].value == pytest.approx(least_errors(A, y, most=2)[2])
 
 
 def test_correlated_design_takes_few_nodes():
