@@ -1,8 +1,8 @@
 """Error against the number of samples, beside the minimax rates.
 
 Over functions of bounded variation, the best error falls as n^(−2/3), and the best linear one
-only as n^(−1/2). Thresholding comes within a logarithm of the first. The test function is as
-rough as the class allows: its k-th largest jump has size 1 / k.
+only as n^(−1/2). Thresholding comes within a logarithm of the first. The test function is on
+the border of the class: its k-th largest jump has size 1 / k.
 """
 
 from functools import partial
