@@ -40,7 +40,7 @@ def timed(job, budget=1.5, most=30):
 
 
 def fewest_iterations(solve, is_accurate, most=20_000):
-    """The least count, within 5%, at which a peer's `solve(count)` is accurate; None past `most`."""
+    """The least count, within 5%, at which a peer's `solve(count)` is accurate, or None."""
     low, high = 0, 8
     while not is_accurate(solve(high)):
         if high >= most:

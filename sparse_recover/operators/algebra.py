@@ -19,6 +19,8 @@ from sparse_recover.operators.spectrum import Spectrum
 class Scalar(Operator):
     """Multiplication by a number."""
 
+    is_explicit = True
+
     def __init__(self, dims: Shape, factor: complex) -> None:
         self.factor = complex(factor) if factor.imag else float(factor.real)
         gain = abs(self.factor) ** 2
@@ -41,6 +43,12 @@ class Scalar(Operator):
     def _adjoint(self) -> Operator:
         return Scalar(self.dims, self.factor.conjugate())
 
+    def same_as(self, other: Operator) -> bool:
+        return isinstance(other, Scalar) and (self.factor, self.shape) == (
+            other.factor,
+            other.shape,
+        )
+
 
 class Identity(Scalar):
     """x, unchanged."""
@@ -51,6 +59,8 @@ class Identity(Scalar):
 
 class Conjugate(Operator):
     """The complex conjugate, which is linear over the reals."""
+
+    is_explicit = True
 
     def __init__(self, dims: Shape) -> None:
         super().__init__(dims, dims, clinear=False, row_gain=1.0, column_gain=1.0)
@@ -92,6 +102,13 @@ class Adjoint(Operator):
     def _adjoint(self) -> Operator:
         return self.inner
 
+    @property
+    def is_explicit(self) -> bool:
+        return self.inner.is_explicit
+
+    def _same_data(self, other: Adjoint) -> bool:
+        return self.inner.same_as(other.inner)
+
 
 class OnReal(Operator):
     """An operator restricted to real input. Its rows stop being orthonormal."""
@@ -123,6 +140,13 @@ class OnReal(Operator):
 
     def _bound_norm(self) -> float:
         return self.inner.norm
+
+    @property
+    def is_explicit(self) -> bool:
+        return self.inner.is_explicit
+
+    def _same_data(self, other: OnReal) -> bool:
+        return self.inner.same_as(other.inner)
 
 
 class Product(Operator):
@@ -166,11 +190,23 @@ class Product(Operator):
         return spectrum
 
     def circulant_bound(self) -> Spectrum | None:
-        *outer, last = self.factors
-        bound = last.circulant_bound()
-        if bound is None or any(factor.spectrum is None for factor in outer):
-            return None
-        return bound.scaled(math.prod(factor.norm for factor in outer) ** 2)
+        gain, bound = 1.0, None
+        for factor in self.factors:
+            if bound is not None:
+                if (bound := factor.pull_back(bound)) is None:
+                    return None
+            elif (bound := factor.circulant_bound()) is None:
+                if factor.spectrum is None:
+                    return None
+                gain *= factor.norm**2
+        return None if bound is None else bound.scaled(gain)
+
+    @property
+    def is_explicit(self) -> bool:
+        return all(factor.is_explicit for factor in self.factors)
+
+    def _same_data(self, other: Product) -> bool:
+        return same_factors(self.factors, other.factors)
 
     def _bound_norm(self) -> float:
         # The product of the norms is tight when isometries surround a single other factor.
@@ -218,6 +254,13 @@ class Sum(Operator):
         left, right = self.left.sparse_matrix(), self.right.sparse_matrix()
         return None if left is None or right is None else left + right
 
+    @property
+    def is_explicit(self) -> bool:
+        return self.left.is_explicit and self.right.is_explicit
+
+    def _same_data(self, other: Sum) -> bool:
+        return self.left.same_as(other.left) and self.right.same_as(other.right)
+
 
 def product(
     *operators: Operator, dims: Shape | None = None, dimsd: Shape | None = None
@@ -258,6 +301,10 @@ def factors_of(op: Operator) -> tuple[Operator, ...]:
     return op.factors if isinstance(op, Product) else (op,)
 
 
+def same_factors(left: Sequence[Operator], right: Sequence[Operator]) -> bool:
+    return len(left) == len(right) and all(a.same_as(b) for a, b in zip(left, right, strict=True))
+
+
 def split_multiple(op: Operator) -> tuple[float, tuple[Operator, ...]]:
     """The real number in front of `op`, and its other factors."""
     first, *rest = factors = factors_of(op)
@@ -270,9 +317,9 @@ def _cancelled(left: Operator, right: Operator) -> float | None:
     """c where left @ right is c I on real and complex arrays alike."""
     if not left.clinear:
         return None
-    if isinstance(left, Adjoint) and left.inner is right:
+    if isinstance(left, Adjoint) and left.inner.same_as(right):
         return right.column_gain
-    if isinstance(right, Adjoint) and right.inner is left:
+    if isinstance(right, Adjoint) and right.inner.same_as(left):
         return left.row_gain
     return None
 

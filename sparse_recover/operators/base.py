@@ -124,6 +124,20 @@ class Operator(pylops.LinearOperator):
         """The matrix, where it is complex-linear and known without probing."""
         return None
 
+    @property
+    def is_explicit(self) -> bool:
+        """Whether this is made only of matrices that were given, and of indexing and differences."""
+        return False
+
+    def same_as(self, other: Operator) -> bool:
+        """Whether `other` is known to be the same matrix."""
+        return self is other or (
+            type(self) is type(other) and self.shape == other.shape and self._same_data(other)
+        )
+
+    def _same_data(self, other: Any) -> bool:
+        return False
+
     # Algebra. The imports are late because those modules subclass this one.
 
     def dot(self, other: Any) -> Any:

@@ -23,6 +23,8 @@ class Gradient(Operator):
     array([[3., 5., 0.]])
     """
 
+    is_explicit = True
+
     def __init__(self, shape: Any, axes: Sequence[int] | None = None) -> None:
         shape = as_shape(shape)
         chosen = range(len(shape)) if axes is None else axes
@@ -48,21 +50,38 @@ class Gradient(Operator):
         run_split(_negative_divergence, values.size, y.size, real_view(y), values, *self.layout(x))
         return x
 
-    def _laplacian(self, turn: float) -> Array:
+    def _laplacian(self, turn: float, weights: Sequence[float]) -> Array:
         """Eigenvalues of the Laplacian whose k-th mode turns by turn·k/n along each axis."""
         values = np.zeros(self.dims)
-        for axis in self.axes:
+        for axis, weight in zip(self.axes, weights, strict=True):
             side = self.dims[axis]
-            along = 4 * np.sin(turn * np.arange(side) / (2 * side)) ** 2
+            along = 4 * weight * np.sin(turn * np.arange(side) / (2 * side)) ** 2
             values += along.reshape(-1, *[1] * (len(self.dims) - axis - 1))
         return values
 
+    def live(self, values: Array) -> list[Array]:
+        """For each axis, a view of the `values` of the outputs that are not always zero."""
+        fields = zip(values.reshape(self.dimsd), self.axes, strict=True)
+        return [np.moveaxis(field, axis, 0)[:-1] for field, axis in fields]
+
     def pull_back(self, outer: Spectrum) -> Spectrum | None:
-        return Spectrum(outer.values * self._laplacian(np.pi), "dct") if outer.is_scalar else None
+        if outer.is_scalar:
+            weights = [float(outer.values)] * len(self.axes)
+        elif outer.is_diagonal:
+            fields = self.live(outer.values)
+            weights = [float(field.max(initial=0)) for field in fields]
+            if any((field != weight).any() for field, weight in zip(fields, weights, strict=True)):
+                return None
+        else:
+            return None
+        return Spectrum(self._laplacian(np.pi, weights), "dct")
 
     def circulant_bound(self) -> Spectrum:
         # Periodic differences are these and the wrap-around ones.
-        return Spectrum(self._laplacian(2 * np.pi), "fft")
+        return Spectrum(self._laplacian(2 * np.pi, [1.0] * len(self.axes)), "fft")
+
+    def _same_data(self, other: Any) -> bool:
+        return (self.dims, self.axes) == (other.dims, other.axes)
 
     def sparse_matrix(self) -> scipy.sparse.sparray:
         size = self.shape[1]

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, BothPrecisions, is_complex, with_precision
+from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, with_precision
 from sparse_recover.checks import as_array, require_finite
 from sparse_recover.operators.base import Operator
 
 
 class Matrix(Operator):
     """A dense array or a SciPy sparse matrix, kept as `A`."""
+
+    is_explicit = True
 
     def __init__(self, matrix: Any, name: str = "A") -> None:
         if scipy.sparse.issparse(matrix):
@@ -36,8 +38,39 @@ class Matrix(Operator):
     def _backward(self, y: Array) -> Array:
         return _multiply(self._matrix.like(y).T, y.conj()).conj()
 
+    def _same_data(self, other: Any) -> bool:
+        dense = isinstance(self.A, np.ndarray) and isinstance(other.A, np.ndarray)
+        return self.A is other.A or (dense and np.array_equal(self.A, other.A))
+
     def sparse_matrix(self) -> scipy.sparse.sparray:
         return scipy.sparse.csr_array(with_precision(self.A, False))
+
+
+class AlongAxis(Operator):
+    """A matrix applied to each column (axis 0) or each row (axis 1) of a 2-D array."""
+
+    is_explicit = True
+
+    def __init__(self, matrix: Matrix, dims: Shape, axis: int) -> None:
+        self.matrix, self.axis = matrix, axis
+        self._matrix = BothPrecisions(matrix.A)
+        dimsd = (matrix.shape[0], dims[1]) if axis == 0 else (dims[0], matrix.shape[0])
+        super().__init__(dims, dimsd, complex_output=matrix.complex_output)
+
+    def _forward(self, x: Array) -> Array:
+        matrix = self._matrix.like(x)
+        return matrix @ x if self.axis == 0 else x @ matrix.T
+
+    def _backward(self, y: Array) -> Array:
+        matrix = self._matrix.like(y).conj()
+        return matrix.T @ y if self.axis == 0 else y @ matrix
+
+    def _same_data(self, other: Any) -> bool:
+        return self.axis == other.axis and self.matrix.same_as(other.matrix)
+
+    def sparse_matrix(self) -> scipy.sparse.sparray:
+        factors = [self.matrix.sparse_matrix(), scipy.sparse.eye_array(self.dims[1 - self.axis])]
+        return scipy.sparse.kron(*(factors if self.axis == 0 else factors[::-1]), format="csr")
 
 
 def _multiply(matrix: Any, x: Array) -> Array:

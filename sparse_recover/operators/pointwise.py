@@ -15,6 +15,8 @@ from sparse_recover.threads import kernel
 class Gather(Operator):
     """x.flat[indices]: any slice, transpose, repetition or selection."""
 
+    is_explicit = True
+
     def __init__(self, dims: Shape, indices: Array) -> None:
         self.indices = np.ascontiguousarray(indices, dtype=np.intp).reshape(-1)
         counts = np.bincount(self.indices, minlength=int(np.prod(dims)))
@@ -39,6 +41,9 @@ class Gather(Operator):
             return super().pull_back(outer)
         return Spectrum(np.bincount(self.indices, outer.shaped(self.indices.shape), self.shape[1]))
 
+    def _same_data(self, other: Any) -> bool:
+        return np.array_equal(self.indices, other.indices)
+
     def sparse_matrix(self) -> scipy.sparse.sparray:
         rows = self.shape[0]
         return scipy.sparse.csr_array(
@@ -61,6 +66,8 @@ class Mask(Gather):
 class Diagonal(Operator):
     """weights * x, entry by entry."""
 
+    is_explicit = True
+
     def __init__(self, weights: Any) -> None:
         self.weights = as_array(weights, "weights").copy()
         self._weights = BothPrecisions(self.weights)
@@ -82,6 +89,9 @@ class Diagonal(Operator):
         if not outer.is_diagonal or (outer.is_scalar and self.column_gain):
             return super().pull_back(outer)
         return Spectrum(self._squares * outer.shaped(self._squares.shape))
+
+    def _same_data(self, other: Any) -> bool:
+        return np.array_equal(self.weights, other.weights)
 
     def sparse_matrix(self) -> scipy.sparse.sparray:
         return scipy.sparse.diags_array(with_precision(self.weights, False).ravel(), format="csr")

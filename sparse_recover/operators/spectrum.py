@@ -47,9 +47,10 @@ class Spectrum:
         return self.rotation is None or self.rotation.column_gain is not None
 
     def shares_basis(self, other: Spectrum) -> bool:
+        ours, theirs = self.rotation, other.rotation
         return (
             self.basis == other.basis
-            and self.rotation is other.rotation
+            and (ours is theirs if ours is None or theirs is None else ours.same_as(theirs))
             and (self.basis == "identity" or self.values.shape == other.values.shape)
         )
 

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array
+from sparse_recover.operators.algebra import same_factors
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.operators.wrap import operator
@@ -63,6 +64,13 @@ class Stack(Operator):
         if all(block.spectrum is not None for block in self.blocks):
             return math.hypot(*(block.norm for block in self.blocks))
         return super()._bound_norm()
+
+    @property
+    def is_explicit(self) -> bool:
+        return all(block.is_explicit for block in self.blocks)
+
+    def _same_data(self, other: Any) -> bool:
+        return same_factors(self.blocks, other.blocks)
 
     def sparse_matrix(self) -> scipy.sparse.sparray | None:
         matrices = [block.sparse_matrix() for block in self.blocks]

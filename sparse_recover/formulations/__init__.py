@@ -1,0 +1,3 @@
+"""Named problems, each a short CVXPY model."""
+
+__all__: list[str] = []

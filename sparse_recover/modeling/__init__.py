@@ -1,0 +1,7 @@
+"""Read CVXPY problems, solve them, and write the answers back."""
+
+from sparse_recover.modeling.atoms import tv
+from sparse_recover.modeling.solving import NotOptimalWarning, solve
+from sparse_recover.solvers.result import Result
+
+__all__ = ["NotOptimalWarning", "Result", "solve", "tv"]

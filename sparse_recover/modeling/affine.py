@@ -1,0 +1,137 @@
+"""Affine expressions as operators on variables, and their arithmetic."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sparse_recover.arrays import Array, Shape
+from sparse_recover.operators.algebra import Identity, product, same_factors, split_multiple
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.gradient import Gradient
+from sparse_recover.operators.pointwise import Gather
+from sparse_recover.operators.stack import Stack
+
+
+@dataclass(frozen=True)
+class Affine:
+    """Σ maps[block] @ x[block] + constant, flat in C order. No constant is a zero one.
+
+    `source`, where known, is the constant before the outermost matrix was applied to it.
+    """
+
+    maps: Mapping[int, Operator]
+    constant: Array | None
+    size: int
+    source: Array | None = None
+
+    def then(self, op: Operator) -> Affine:
+        """`op` applied to this."""
+        image = self._changed(lambda inner: product(op, inner), op.apply, op.shape[0])
+        return replace(image, source=self.constant if split_multiple(op)[0] == 1 else None)
+
+    def gathered(self, shape: Shape, indices: Array) -> Affine:
+        """The entries at flat `indices` of this, seen as an array of `shape`."""
+        flat = indices.reshape(-1)
+        if flat.size == self.size and np.array_equal(flat, np.arange(self.size)):
+            return self
+        return self._changed(lambda op: _gather(op, shape, flat), lambda c: c[flat], flat.size)
+
+    def times(self, number: complex) -> Affine:
+        scaled = self._changed(lambda op: op * number, lambda c: c * number, self.size)
+        return scaled if self.source is None else replace(scaled, source=self.source * number)
+
+    def _changed(
+        self,
+        on_map: Callable[[Operator], Operator],
+        on_constant: Callable[[Array], Array],
+        size: int,
+    ) -> Affine:
+        constant = None if self.constant is None else on_constant(self.constant)
+        return Affine({block: on_map(op) for block, op in self.maps.items()}, constant, size)
+
+    def plus(self, other: Affine) -> Affine:
+        maps = dict(self.maps)
+        for block, op in other.maps.items():
+            maps[block] = _add(maps[block], op) if block in maps else op
+        constants = [c for c in (self.constant, other.constant) if c is not None]
+        return Affine(maps, sum(constants[1:], constants[0]) if constants else None, self.size)
+
+
+def concatenate(parts: Sequence[Affine]) -> Affine:
+    edges = np.cumsum([0, *(part.size for part in parts)])
+    maps = {}
+    for block in dict.fromkeys(block for part in parts for block in part.maps):
+        present = [k for k, part in enumerate(parts) if block in part.maps]
+        op = _stack([parts[k].maps[block] for k in present])
+        if len(present) < len(parts):
+            rows = np.concatenate([np.arange(edges[k], edges[k + 1]) for k in present])
+            op = product(Gather((edges[-1],), rows).H, op)
+        maps[block] = op
+    constant = None
+    if any(part.constant is not None for part in parts):
+        constant = np.concatenate(
+            [np.zeros(p.size) if p.constant is None else p.constant for p in parts]
+        )
+    return Affine(maps, constant, int(edges[-1]))
+
+
+def _selection(op: Operator) -> tuple[float, Gather | None, tuple[Operator, ...]]:
+    """`op` as a multiple of a selection of the outputs of some factors."""
+    multiple, factors = split_multiple(op)
+    if factors and isinstance(factors[0], Gather):
+        return multiple, factors[0], factors[1:]
+    return multiple, None, factors
+
+
+def _selected(multiple: float, shape: Shape, indices: Array, inner: Sequence[Operator]) -> Operator:
+    whole = indices.size == math.prod(shape) and np.array_equal(indices, np.arange(indices.size))
+    return product(Identity(shape) if whole else Gather(shape, indices), *inner) * multiple
+
+
+def _gather(op: Operator, shape: Shape, indices: Array) -> Operator:
+    multiple, first, inner = _selection(op)
+    # A transpose stays apart from slices of it, whose differences may be a gradient.
+    keeps_shape = first is not None and first.column_gain == 1 and indices.size < first.shape[0]
+    if first is None or keeps_shape:
+        return product(Gather(shape, indices), op)
+    return _selected(multiple, first.dims, first.indices[indices], inner)
+
+
+def _add(left: Operator, right: Operator) -> Operator:
+    (a, first, inner), (b, second, other) = _selection(left), _selection(right)
+    if same_factors(inner, other):
+        if first is None and second is None:
+            return (product(*inner) if inner else Identity(left.dims)) * (a + b)
+        if first is not None and second is not None and a == -b and first.dims == second.dims:
+            difference = _difference(first, second, inner)
+            if difference is not None:
+                return difference * a
+    return left + right
+
+
+def _difference(first: Gather, second: Gather, inner: Sequence[Operator]) -> Operator | None:
+    """first − second as entries of the gradient, if they are neighbours along one axis."""
+    shifts, shape = first.indices - second.indices, first.dims
+    lower = second.indices if shifts[0] > 0 else first.indices
+    if (shifts != shifts[0]).any():
+        return None
+    for axis, side in enumerate(shape):
+        stride = math.prod(shape[axis + 1 :])
+        if stride == abs(shifts[0]) and (lower // stride % side < side - 1).all():
+            gradient = Gradient(shape)
+            rows = lower + axis * gradient.shape[1]
+            return _selected(float(np.sign(shifts[0])), gradient.dimsd, rows, [gradient, *inner])
+    return None
+
+
+def _stack(blocks: Sequence[Operator]) -> Operator:
+    multiples, gathers, inners = zip(*map(_selection, blocks), strict=True)
+    alike = len(set(multiples)) == 1 and all(same_factors(inners[0], inner) for inner in inners)
+    if alike and all(gather is not None for gather in gathers):
+        indices = np.concatenate([gather.indices for gather in gathers])
+        return _selected(multiples[0], gathers[0].dims, indices, inners[0])
+    return Stack(blocks) if len(blocks) > 1 else blocks[0]

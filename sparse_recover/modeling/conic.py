@@ -1,0 +1,164 @@
+"""Hand a Form to a conic solver, as a real problem in which everything is of order one."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse
+
+from sparse_recover.arrays import Array
+from sparse_recover.modeling.affine_rules import UnknownAtomError
+from sparse_recover.operators.algebra import OnReal
+from sparse_recover.operators.lowering import real_matrix
+from sparse_recover.solvers import functions as fn
+from sparse_recover.solvers.driver import Settings
+from sparse_recover.solvers.form import Form, Point, Term, rms
+from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.scales import first_guess, first_penalties
+from sparse_recover.solvers.snapping import snap
+
+# The iterations that a first-order method gets on a small explicit problem.
+PATIENCE = 1500
+_SMALL = 2_000_000
+
+
+def is_small_and_explicit(form: Form) -> bool:
+    """Whether an interior-point method is cheap, and needs no operator to be made a matrix."""
+    if sum(term.size for term in form.terms) * sum(u.size for u in form.unknowns) > _SMALL:
+        return False
+    return all(op.is_explicit for term in form.terms for op in term.maps.values())
+
+
+def accuracy_options(solver: str, tol: float, seconds: float | None) -> dict[str, Any]:
+    """Ask the solvers that we know for well within `tol`."""
+    fine = min(1e-8, max(tol / 100, 1e-12))
+    options: dict[str, Any] = {
+        "CLARABEL": {"tol_gap_abs": fine, "tol_gap_rel": fine, "tol_feas": fine},
+        "ECOS": {"abstol": fine, "reltol": fine, "feastol": fine},
+        "SCS": {"eps_abs": tol / 100, "eps_rel": tol / 100},
+    }.get(solver, {})
+    limit = {"CLARABEL": "time_limit", "SCS": "time_limit_secs"}.get(solver)
+    return options if seconds is None or limit is None else {**options, limit: max(seconds, 1e-3)}
+
+
+def method(form: Form, solver: str, settings: Settings, reason: str) -> Method:
+    def iterates(warm: WarmStart) -> Iterator[Iterate]:
+        point = _solve(form, solver, settings)
+        if point is not None:
+            yield Iterate(lambda: point)
+
+    return Method(f"{solver} on sparse matrices, {reason}", iterates)
+
+
+def _solve(form: Form, solver: str, settings: Settings) -> Point | None:
+    guess = first_guess(form)
+    rhos = first_penalties(form, guess)
+    largest = max(map(rms, guess)) or 1.0
+    units = [rms(block) or largest for block in guess]
+    x = [cp.Variable(u.size * (1 + u.is_complex)) for u in form.unknowns]
+    costs: list[tuple[float, cp.Expression]] = []
+    links, sets, scales = [], [], []
+    for term in form.terms:
+        matrices = {k: units[k] * _matrix(form, term, k) for k in term.maps}
+        scale = math.sqrt(sum(np.sum(m.data**2) for m in matrices.values()) / term.size)
+        scale = max(scale, term.offset_norm / math.sqrt(term.size)) or 1.0
+        z = cp.Variable(term.size * (1 + term.is_complex))
+        offset = 0 if term.offset is None else _parts(term.offset, term.is_complex) / scale
+        links.append(sum((m / scale) @ x[k] for k, m in matrices.items()) - offset == z)
+        weight, cost, constraints = _spell(term, z, scale)
+        costs.append((weight, cost))
+        sets += constraints
+        scales.append(scale)
+    for k, c in form.linear.items():
+        costs.append((units[k] * rms(c), _parts(c, form.unknowns[k].is_complex) / rms(c) @ x[k]))
+    # The weakest cost is usually the regulariser, to which the optimum is proportional.
+    unit = min((weight for weight, _ in costs if weight), default=1.0)
+    objective = sum(weight / unit * cost for weight, cost in costs)
+    problem = cp.Problem(cp.Minimize(objective), links + sets)
+    left = settings.time_limit and settings.time_limit - settings.seconds
+    try:
+        with warnings.catch_warnings():
+            # The certificate judges the answer.
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")
+            problem.solve(solver, **accuracy_options(solver, settings.tol, left))
+    except cp.SolverError:
+        if problem.solver_stats is None:
+            raise
+    if problem.status not in cp.settings.SOLUTION_PRESENT:
+        return None
+    values = [
+        size * _joined(np.zeros(v.size) if v.value is None else v.value, u.is_complex)
+        for size, v, u in zip(units, x, form.unknowns, strict=True)
+    ]
+    duals = [
+        _joined(link.dual_value, term.is_complex) * (unit / scale)
+        for link, term, scale in zip(links, form.terms, scales, strict=True)
+    ]
+    return snap(form, Point(values, duals), rhos)
+
+
+def _matrix(form: Form, term: Term, block: int) -> scipy.sparse.csr_array:
+    op = term.maps[block]
+    is_complex = form.unknowns[block].is_complex
+    return real_matrix(
+        op.inner if isinstance(op, OnReal) and not is_complex else op, is_complex, term.is_complex
+    )
+
+
+def _parts(values: Array, is_complex: bool) -> Array:
+    return np.concatenate([values.real, values.imag]) if is_complex else values.real
+
+
+def _joined(parts: Array, is_complex: bool) -> Array:
+    return np.array([1, 1j]) @ parts.reshape(2, -1) if is_complex else parts
+
+
+def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequence[cp.Constraint]]:
+    """The term's function at scale·z, as a weight, a cost of order one, and constraints."""
+
+    def norms(group: int) -> cp.Expression:
+        rows = group * (1 + term.is_complex)
+        return (
+            cp.abs(z) if rows == 1 else cp.norm(cp.reshape(z, (rows, z.size // rows), "C"), axis=0)
+        )
+
+    def total(weights: Any, parts: cp.Expression) -> tuple[float, Any]:
+        top = float(np.max(weights))
+        return top, cp.sum(cp.multiply(weights / top, parts)) if top else 0
+
+    match f := term.function:
+        case fn.Norm1():
+            return *total(scale * f.weights, norms(f.group)), []
+        case fn.Norm1Ball():
+            top, norm = total(scale * f.norm.weights, norms(f.norm.group))
+            return 0, 0, [norm <= f.radius / top] if top else []
+        case fn.NormInf():
+            return scale * f.weight, cp.max(norms(f.group)), []
+        case fn.Bounded():
+            return 0, 0, [norms(f.group) <= f.bounds / scale]
+        case fn.SumSquares():
+            return scale**2 * f.curvature / 2, cp.sum_squares(z), []
+        case fn.Norm2():
+            return scale * f.weight, cp.norm(z), []
+        case fn.Norm2Ball():
+            return 0, 0, [cp.norm(z) <= f.radius / scale if f.radius else z == 0]
+        case fn.Huber():
+            return *total(scale**2 * f.weights, cp.huber(z, f.knee / scale)), []
+        case fn.Poisson():
+            return *total(scale * f.weights, cp.kl_div(f.counts / scale, z)), []
+        case fn.Box():
+            ends = [
+                (sign, np.broadcast_to(end, z.shape)) for sign, end in ((-1, f.lower), (1, f.upper))
+            ]
+            bounds = [
+                sign * z[finite] <= sign * end[finite] / scale
+                for sign, end in ends
+                if (finite := np.isfinite(end)).any()
+            ]
+            return *total(scale * f.weights, cp.abs(z)), bounds
+    raise UnknownAtomError(f)

@@ -1,0 +1,161 @@
+"""Read a whole CVXPY problem into a Form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
+
+from sparse_recover.arrays import Array, length
+from sparse_recover.modeling.affine import Affine
+from sparse_recover.modeling.affine_rules import AffineReader, UnknownAtomError, dense_value
+from sparse_recover.modeling.convex_rules import Linear, Piece, as_groups, read
+from sparse_recover.solvers.form import Form, InfeasibleError, Term, Unknown
+from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1, Norm2Ball
+from sparse_recover.solvers.functions.base import compact
+from sparse_recover.solvers.functions.groups import group_norms
+
+_SIGNS = {
+    "nonneg": Box(lower=0.0),
+    "pos": Box(lower=0.0),
+    "nonpos": Box(upper=0.0),
+    "neg": Box(upper=0.0),
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    """A problem in standard form. Its objective is sign·(the form's + constant).
+
+    `duals` gives, for a constraint's id, its term and the map from that term's dual to CVXPY's.
+    """
+
+    form: Form
+    sign: float
+    constant: float
+    duals: Mapping[int, tuple[int, Callable[[Array], Any]]]
+
+
+def read_problem(problem: cp.Problem) -> Model:
+    """Block k of the form is `problem.variables()[k]`. Raises UnknownAtomError without a rule."""
+    reader = _Reader(problem.variables())
+    sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
+    reader.add_objective(problem.objective.expr, sign)
+    for variable in problem.variables():
+        reader.add_attributes(variable)
+    for constraint in problem.constraints:
+        reader.add_constraint(constraint)
+    form = Form(reader.unknowns, tuple(reader.terms), reader.linear)
+    return Model(form, sign, reader.constant, reader.duals)
+
+
+class _Reader:
+    def __init__(self, variables: list[cp.Variable]) -> None:
+        self.unknowns = tuple(Unknown(v.size, v.is_complex()) for v in variables)
+        self.terms: list[Term] = []
+        self.linear: dict[int, Array] = {}
+        self.constant = 0.0
+        self.duals: dict[int, tuple[int, Callable[[Array], Any]]] = {}
+        self._affine = AffineReader({v.id: block for block, v in enumerate(variables)})
+
+    def add_objective(self, objective: cp.Expression, sign: float) -> None:
+        magnitudes = dict.fromkeys(range(len(self.unknowns)), 0.0)
+        for piece in read(objective, sign):
+            if isinstance(piece, Piece):
+                self._add_term(piece.function, piece.argument)
+                continue
+            affine = self._affine(piece.argument)
+            weights = np.broadcast_to(piece.weights, piece.argument.shape).astype(float).reshape(-1)
+            if affine.constant is not None:
+                self.constant += float(weights @ affine.constant.real)
+            for block, op in affine.maps.items():
+                slope = self.unknowns[block].cast(op.apply_adjoint(weights))
+                self.linear[block] = self.linear.get(block, 0) + slope
+                magnitudes[block] += length(slope)
+        self.linear = {k: c for k, c in self.linear.items() if length(c) > 1e-14 * magnitudes[k]}
+
+    def add_attributes(self, variable: cp.Variable) -> None:
+        for name, setting in variable.attributes.items():
+            if setting is None or setting is False or name == "complex":
+                continue
+            if name in _SIGNS:
+                self._add_term(_SIGNS[name], variable)
+            elif name == "bounds":
+                bounds = (cp.Expression.cast_to_const(bound) for bound in variable.bounds)
+                ends = (
+                    np.broadcast_to(dense_value(b, finite=False), variable.shape) for b in bounds
+                )
+                self._add_term(Box(*map(compact, ends)), variable)
+            else:
+                raise UnknownAtomError(f"a variable with {name}")
+
+    def add_constraint(self, constraint: cp.Constraint) -> None:
+        if not isinstance(constraint, Equality | Zero | Inequality | NonNeg):
+            raise UnknownAtomError(constraint)
+        e = -constraint.expr if isinstance(constraint, NonNeg) else constraint.expr
+        if e.is_constant():
+            if not constraint.value():
+                raise InfeasibleError(f"The constraint {constraint} has no variable, and is false.")
+            return
+        convert: Callable[[Array], Any] = np.asarray
+        if isinstance(constraint, Equality | Zero):
+            self._add_term(Norm2Ball(), e)
+        elif e.is_affine():
+            affine = self._affine(e, finite=False)
+            upper = 0.0 if affine.constant is None else compact(-affine.constant)
+            self._append(Box(upper=upper), Affine(affine.maps, None, affine.size), False)
+        elif e.size == 1:
+            convert = self._add_sublevel(e)
+        else:
+            convert = self._add_bounds(constraint)
+        self.duals[constraint.id] = (len(self.terms) - 1, convert)
+
+    def _add_sublevel(self, e: cp.Expression) -> Callable[[Array], Any]:
+        """One function at most a constant."""
+        pieces = list(read(e, 1.0))
+        constants = [p for p in pieces if isinstance(p, Linear) and p.argument.is_constant()]
+        level = -sum(float(np.sum(p.weights * dense_value(p.argument))) for p in constants)
+        piece = _joined([p for p in pieces if not any(p is c for c in constants)])
+        function = piece.function.sublevel(_feasible_level(level))
+        if function is None:
+            raise UnknownAtomError(f"a bound on {type(piece.function).__name__}")
+        self._add_term(function, piece.argument)
+        return lambda y: piece.function.multiplier(y, level)
+
+    def _add_bounds(self, constraint: cp.Constraint) -> Callable[[Array], Any]:
+        """A magnitude or a group's norm at most a constant, entry by entry."""
+        left, right = constraint.args[0], constraint.args[-1]
+        if not right.is_constant() or left.shape != constraint.shape:
+            raise UnknownAtomError("a variable bound on a magnitude")
+        grouped, group = as_groups(left)
+        bounds = _feasible_level(compact(np.broadcast_to(dense_value(right), left.shape)))
+        self._add_term(Bounded(bounds, group), grouped)
+        return lambda y: group_norms(y, group)
+
+    def _add_term(self, function: Function, argument: cp.Expression) -> None:
+        self._append(function, self._affine(argument), argument.is_complex())
+
+    def _append(self, function: Function, affine: Affine, is_complex: bool) -> None:
+        offset, source = (v if v is None else -v for v in (affine.constant, affine.source))
+        self.terms.append(Term(function, affine.maps, offset, is_complex, source))
+
+
+def _joined(pieces: list[Piece | Linear]) -> Piece:
+    """The pieces as one function: a sum of ℓ1 norms is the ℓ1 norm of their stacked arguments."""
+    norms = [p for p in pieces if isinstance(p, Piece) and isinstance(p.function, Norm1)]
+    if len(pieces) == 1 and isinstance(pieces[0], Piece):
+        return pieces[0]
+    if not norms or len(norms) < len(pieces) or any(p.function.group > 1 for p in norms):
+        raise UnknownAtomError("a bound on a sum of different functions")
+    weights = np.concatenate([np.broadcast_to(p.function.weights, p.argument.size) for p in norms])
+    return Piece(Norm1(compact(weights)), cp.hstack([cp.vec(p.argument, "C") for p in norms]))
+
+
+def _feasible_level(level: Any) -> Any:
+    if np.any(level < 0):
+        raise InfeasibleError(f"A norm is bounded by a negative number, {np.min(level):.4g}.")
+    return level

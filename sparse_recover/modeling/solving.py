@@ -1,0 +1,237 @@
+"""`solve`: from a CVXPY problem to a certified answer."""
+
+from __future__ import annotations
+
+import math
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from sparse_recover.arrays import Array
+from sparse_recover.checks import as_array, as_count, as_number
+from sparse_recover.modeling import conic, fallback
+from sparse_recover.modeling.affine_rules import UnknownAtomError
+from sparse_recover.modeling.reader import Model, read_problem
+from sparse_recover.modeling.validation import require_convex, validate
+from sparse_recover.modeling.writing import write
+from sparse_recover.solvers.driver import Outcome, Settings, drive
+from sparse_recover.solvers.form import Form, InfeasibleError, Point
+from sparse_recover.solvers.iterate import Method, WarmStart
+from sparse_recover.solvers.planner import plan
+from sparse_recover.solvers.result import Check, Result
+from sparse_recover.solvers.rewrite import simplify
+from sparse_recover.solvers.splitting import splitting
+
+
+# Formulations that offer a choice of algorithm pass their own plan as `solver`.
+Planner = Callable[[Form], Iterable[Method]]
+
+
+class NotOptimalWarning(UserWarning):
+    """A solve ended with a status other than "optimal"."""
+
+
+@dataclass
+class _Memory:
+    form: Form
+    warm: WarmStart = field(default_factory=WarmStart)
+
+
+_memories: weakref.WeakKeyDictionary[cp.Problem, _Memory] = weakref.WeakKeyDictionary()
+
+
+def solve(
+    problem: cp.Problem,
+    *,
+    solver: str | Planner = "auto",
+    tol: float = 1e-4,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    warm_start: bool = True,
+    progress: bool | None = None,
+    callback: Callable[[Result], Any] | None = None,
+) -> Result:
+    """Solve a CVXPY problem with no matrix and no step size, filling in its values and duals.
+
+    Args:
+        solver: "auto" plans; "matrix-free" allows only our own solvers; the name of a CVXPY
+            solver, such as "SCS" or "ECOS", lowers operators to sparse matrices for it.
+        tol: the relative accuracy that the status "optimal" promises.
+        max_iter: by default 100,000, falling to 5,000 for 400,000 unknowns or more.
+        time_limit: in seconds.
+        warm_start: start from the variables' values, and from the last solve of this problem.
+        progress: show a progress bar. By default long solves do, on a terminal or in a notebook.
+        callback: gets the `Result` so far every few iterations; returning true stops the solve.
+
+    Any status but "optimal" comes with a `NotOptimalWarning`. After a limit or Ctrl-C the
+    variables hold the latest iterate.
+    """
+    settings = Settings(
+        as_number(tol, "tol", positive=True),
+        None if max_iter is None else as_count(max_iter, "max_iter"),
+        None if time_limit in (None, math.inf) else as_number(time_limit, "time_limit"),
+        progress,
+    )
+    solver = _solver_name(solver)
+    validate(problem)
+    require_convex(problem)
+    try:
+        result = _solve_model(
+            problem, read_problem(problem), solver, settings, warm_start, callback
+        )
+    except InfeasibleError as error:
+        result = _report(problem, None, Outcome("infeasible", str(error)), {}, settings)
+    except UnknownAtomError as error:
+        result = fallback.solve_conic(problem, str(error), str(solver), settings)
+    if result.status != "optimal":
+        warnings.warn(f"Status {result.status}. {result.message}", NotOptimalWarning, stacklevel=2)
+    return result
+
+
+def _solver_name(solver: Any) -> str | Planner:
+    if callable(solver):
+        return solver
+    if solver in (None, "auto", "matrix-free"):
+        return solver or "auto"
+    if str(solver).upper() not in (installed := cp.installed_solvers()):
+        raise ValueError(
+            f"solver must be 'auto', 'matrix-free' or one of {installed}; got {solver!r}."
+        )
+    return str(solver).upper()
+
+
+def _solve_model(
+    problem: cp.Problem,
+    model: Model,
+    solver: str | Planner,
+    settings: Settings,
+    warm_start: bool,
+    callback: Callable[[Result], Any] | None,
+) -> Result:
+    if not model.form.unknowns:
+        return _report(problem, model, Outcome("optimal", "", point=Point([], [])), {}, settings)
+    form, dual_of = simplify(model.form)
+    form, warm = _recall(problem, form, warm_start)
+    history: list[Check] = []
+
+    def notify(point: Point, check: Check) -> bool:
+        history.append(check := _in_user_terms(check, model))
+        x = _sole_value(problem, point)
+        so_far = Result(x, "running", check.value, check.gap, check.iteration, history, "", problem)
+        return bool(callback and callback(so_far))
+
+    if callback is not None:
+        settings = replace(settings, callback=notify)
+    outcome = drive(form, _methods(form, solver, settings), settings, warm)
+    duals: dict[int, Any] = {constraint.id: None for constraint in problem.constraints}
+    if outcome.status in cp.settings.INF_OR_UNB:
+        del _memories[problem]
+    elif outcome.point is not None and outcome.point.duals:
+        for constraint in problem.constraints:
+            value = np.zeros(constraint.shape)
+            if constraint.id in model.duals:
+                index, convert = model.duals[constraint.id]
+                value = np.reshape(convert(dual_of(outcome.point, index)), constraint.shape)
+            duals[constraint.id] = value.copy() if value.ndim else value.item()
+    return _report(problem, model, outcome, duals, settings)
+
+
+def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[Method]:
+    if callable(solver):
+        yield from solver(form)
+        return
+    if not all(term.function.is_convex for term in form.terms):
+        if solver not in ("auto", "matrix-free"):
+            raise ValueError(f'{solver} cannot solve a model with sr.l0; use solver="auto".')
+        yield from plan(form, settings.tol)
+        return
+    if solver not in ("auto", "matrix-free"):
+        yield conic.method(form, solver, settings, "as asked")
+        yield from (m.after(f"{solver}, refined by") for m in plan(form, settings.tol))
+        return
+    if solver == "auto" and conic.is_small_and_explicit(form):
+        # Interior points are slower on the whole, but do not mind bad conditioning.
+        yield from plan(form, settings.tol, patience=conic.PATIENCE)
+        yield conic.method(form, "CLARABEL", settings, "since first-order steps were slow")
+        yield splitting(form)
+    else:
+        yield from plan(form, settings.tol)
+
+
+def _recall(problem: cp.Problem, form: Form, warm_start: bool) -> tuple[Form, WarmStart]:
+    """Reuse the last solve's operators, with all that is known of them, and where it ended."""
+    memory, warm = _memories.get(problem), WarmStart()
+    if memory is not None and _shapes(memory.form) == _shapes(form):
+        terms = [
+            replace(
+                new,
+                maps={
+                    k: old.maps[k] if old.maps[k].same_as(op) else op for k, op in new.maps.items()
+                },
+            )
+            for old, new in zip(memory.form.terms, form.terms, strict=True)
+        ]
+        form = replace(form, terms=tuple(terms))
+        warm = memory.warm if warm_start else warm
+    values = [variable.value for variable in problem.variables()]
+    if warm_start and all(value is not None and np.isfinite(value).all() for value in values):
+        x = [
+            u.zeros() + as_array(v, "a variable's value").reshape(-1)
+            for u, v in zip(form.unknowns, values, strict=True)
+        ]
+        warm.point = Point(x, [] if warm.point is None else warm.point.duals)
+    _memories[problem] = _Memory(form, warm)
+    return form, warm
+
+
+def _shapes(form: Form) -> list[Any]:
+    return [
+        (type(term.function), term.size, term.is_complex, set(term.maps)) for term in form.terms
+    ]
+
+
+def _in_user_terms(check: Check, model: Model) -> Check:
+    return check._replace(value=model.sign * (check.value + model.constant))
+
+
+def _sole_value(problem: cp.Problem, point: Point) -> Array | None:
+    variables = problem.variables()
+    return point.x[0].reshape(variables[0].shape) if len(variables) == 1 else None
+
+
+def _report(
+    problem: cp.Problem,
+    model: Model | None,
+    outcome: Outcome,
+    duals: dict[int, Any],
+    settings: Settings,
+) -> Result:
+    primal, x = {}, None
+    value = (
+        math.inf
+        if (outcome.status == "infeasible") == isinstance(problem.objective, cp.Minimize)
+        else -math.inf
+    )
+    if outcome.status not in cp.settings.INF_OR_UNB:
+        assert outcome.point is not None
+        primal = {
+            v.id: x.reshape(v.shape)
+            for v, x in zip(problem.variables(), outcome.point.x, strict=True)
+        }
+        x = _sole_value(problem, outcome.point)
+    write(problem, outcome.status, value, primal, duals, outcome.iterations, settings.seconds)
+    history = [_in_user_terms(check, model) for check in outcome.history] if model else []
+    figures = (float(problem.value), outcome.certificate.gap, outcome.iterations, history)
+    return Result(x, outcome.status, *figures, outcome.method, problem, outcome.message)
+
+
+def _solve_for_cvxpy(problem: cp.Problem, verbose: bool | None = None, **options: Any) -> float:
+    return solve(problem, **{"progress": verbose or None, **options}).value
+
+
+cp.Problem.register_solve("sparse_recover", _solve_for_cvxpy)

@@ -1,0 +1,56 @@
+"""Refuse models that cannot mean what their author meant."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cvxpy as cp
+
+
+def nodes(root: Any) -> Iterator[Any]:
+    """Every distinct expression under a problem, a constraint or an expression."""
+    seen, waiting = set(), [root]
+    if isinstance(root, cp.Problem):
+        waiting = [root.objective, *root.constraints]
+    while waiting:
+        node = waiting.pop()
+        if id(node) not in seen:
+            seen.add(id(node))
+            waiting.extend(node.args)
+            yield node
+
+
+def validate(problem: Any) -> None:
+    if not isinstance(problem, cp.Problem):
+        raise TypeError(f"problem must be a cvxpy.Problem, got {type(problem).__name__}.")
+    for parameter in problem.parameters():
+        if parameter.value is None:
+            raise cp.error.ParameterError(
+                f"Parameter {parameter.name()} has no value; set its .value."
+            )
+    for node in nodes(problem):
+        if _is_operator_norm(node):
+            raise ValueError(
+                "On a 2-D expression R, cp.norm(R), cp.norm(R, 1) and cp.norm(R, 'inf') are "
+                'operator norms. For the entrywise ones write cp.norm(R, "fro"), cp.norm1(R) or '
+                "cp.norm_inf(R). If you did mean an operator norm, call plain problem.solve()."
+            )
+
+
+def require_convex(problem: cp.Problem) -> None:
+    for part in (problem.objective, *problem.constraints):
+        if not part.is_dcp():
+            raise cp.error.DCPError(
+                f"This does not follow CVXPY's rules for convexity: {str(part)[:300]}. "
+                "Check the sign of each weight, and declare Parameters nonneg=True."
+            )
+
+
+def _is_operator_norm(node: Any) -> bool:
+    if isinstance(node, cp.max) and isinstance(node.args[0], cp.norm1) and node.axis is None:
+        node = node.args[0]
+        if node.axis is None:
+            return False
+    elif not isinstance(node, cp.sigma_max):
+        return False
+    (matrix,) = node.args
+    return matrix.ndim == 2 and min(matrix.shape) > 1 and not matrix.is_constant()

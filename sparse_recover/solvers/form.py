@@ -1,0 +1,132 @@
+"""The standard form that every algorithm solves: Σ f_i(K_i x − b_i) + ⟨c, x⟩."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from sparse_recover.arrays import Array, float_dtype, is_complex, is_single, length
+from sparse_recover.operators.algebra import Scalar
+from sparse_recover.operators.base import Operator
+from sparse_recover.solvers.functions import Function, Norm2Ball
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """One block of x, flat."""
+
+    size: int
+    is_complex: bool
+
+    def zeros(self) -> Array:
+        return np.zeros(self.size, complex if self.is_complex else float)
+
+    def cast(self, values: Array) -> Array:
+        return cast(values, self.is_complex)
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """function(Σ maps[block] @ x[block] − offset). No offset is a zero one.
+
+    Where the offset is known as the sole map's outer factor times a vector, as Aᵀy is in the
+    Dantzig selector, that vector is `offset_source`.
+    """
+
+    function: Function
+    maps: Mapping[int, Operator]
+    offset: Array | None = None
+    is_complex: bool = False
+    offset_source: Array | None = None
+
+    @property
+    def size(self) -> int:
+        return next(iter(self.maps.values())).shape[0]
+
+    @property
+    def is_equality(self) -> bool:
+        return isinstance(self.function, Norm2Ball) and self.function.radius == 0
+
+    @property
+    def sole(self) -> tuple[int, Operator] | None:
+        """The block and its map, if the term involves only one."""
+        return next(iter(self.maps.items())) if len(self.maps) == 1 else None
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the function acts on one block itself, perhaps shifted."""
+        return self.sole is not None and isinstance(op := self.sole[1], Scalar) and op.factor == 1
+
+    @cached_property
+    def offset_norm(self) -> float:
+        return 0.0 if self.offset is None else length(self.offset)
+
+    def image(self, x: Sequence[Array]) -> Array:
+        """K x, which may be a view of `x`."""
+        first, *others = (op.apply(x[block]) for block, op in self.maps.items())
+        return cast(sum(others, start=first), self.is_complex)
+
+    def residual(self, x: Sequence[Array]) -> Array:
+        return self.image(x) if self.offset is None else self.image(x) - self.offset
+
+    def zeros(self) -> Array:
+        return np.zeros(self.size, complex if self.is_complex else float)
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    unknowns: tuple[Unknown, ...]
+    terms: tuple[Term, ...]
+    linear: Mapping[int, Array] = field(default_factory=dict)
+
+    def adjoint(self, block: int, duals: Mapping[int, Array]) -> Array | None:
+        """Σ K_iᴴ y_i on `block` over the terms that `duals` names; None if none involves it."""
+        unknown = self.unknowns[block]
+        parts = [
+            unknown.cast(self.terms[index].maps[block].apply_adjoint(y))
+            for index, y in duals.items()
+            if block in self.terms[index].maps
+        ]
+        return sum(parts[1:], start=parts[0]) if parts else None
+
+    def direct_term(self, block: int) -> int | None:
+        """The term whose exact zeros and bounds the answer for `block` must have."""
+        direct = [
+            index
+            for index, term in enumerate(self.terms)
+            if term.is_direct and block in term.maps and not term.function.is_smooth
+        ]
+        # Rewriting puts first the terms that bound or sparsify the unknown itself.
+        return direct[0] if direct and self.terms[direct[0]].offset is None else None
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A candidate answer in double precision: each block of x, and each term's dual.
+
+    A search that has no duals gives the relative `gap` that it has proved instead.
+    """
+
+    x: Sequence[Array]
+    duals: Sequence[Array]
+    gap: float = math.inf
+
+
+class InfeasibleError(Exception):
+    """No point meets the constraints. The message says why."""
+
+
+def cast(values: Array, complex: bool) -> Array:
+    """`values` as a contiguous complex array, or their real part, in the same precision."""
+    if is_complex(values) == complex:
+        return values
+    dtype = float_dtype(single=is_single(values), complex=complex)
+    return np.ascontiguousarray(values if complex else values.real, dtype)
+
+
+def rms(values: Array) -> float:
+    return length(values) / math.sqrt(values.size)

@@ -1,0 +1,87 @@
+"""Data terms for outliers and for counts."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.special
+
+from sparse_recover.arrays import Array
+from sparse_recover.solvers.functions.base import (
+    Function,
+    Weights,
+    largest_ratio,
+    like,
+    relative_excess,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Huber(Function):
+    """Σ weights·h(z), where h(z) is z² up to `knee` and continues along its tangent."""
+
+    weights: Weights
+    knee: float
+    is_smooth = True
+
+    def value(self, z: Array) -> float:
+        return 2 * float(np.sum(self.weights * scipy.special.huber(self.knee, z)))
+
+    def conjugate(self, y: Array) -> float:
+        return float(np.sum(y * y / self.weights)) / 4
+
+    def slope(self, magnitude: float, size: int) -> float:
+        return 2 * float(np.mean(self.weights)) * min(magnitude, self.knee)
+
+    def dual_prox(self, v: Array, step: float) -> Array:
+        return self.clip_dual(v / (1 + step / (2 * like(self.weights, v))))
+
+    def clip_dual(self, y: Array) -> Array:
+        limit = 2 * self.knee * like(self.weights, y)
+        return np.clip(y, -limit, limit)
+
+    def dual_gauge(self, y: Array) -> float:
+        return largest_ratio(np.abs(y), 2 * self.knee * self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(Function):
+    """Σ weights·(counts·log(counts / z) − counts + z), for z ≥ 0: `kl_div(counts, z)`."""
+
+    weights: Weights
+    counts: Array
+    restricts = True
+
+    def value(self, z: Array) -> float:
+        return float(np.sum(self.weights * scipy.special.kl_div(self.counts, z)))
+
+    def conjugate(self, y: Array) -> float:
+        return -float(np.sum(self.weights * scipy.special.xlog1py(self.counts, -y / self.weights)))
+
+    def slope(self, magnitude: float, size: int) -> float:
+        return float(np.mean(self.weights)) * magnitude / (magnitude + float(self.counts.mean()))
+
+    def anchor(self) -> Weights:
+        return self.counts
+
+    def dual_prox(self, v: Array, step: float) -> Array:
+        # The smaller root of (y − v)(y − weights) = product, without cancellation.
+        weights = like(self.weights, v)
+        product = step * weights * like(self.counts, v)
+        spread = np.abs(v - weights)
+        divisor = np.maximum(
+            spread + np.sqrt(spread * spread + 4 * product), np.finfo(v.dtype).tiny
+        )
+        return np.minimum(v, weights) - 2 * product / divisor
+
+    def clip_dual(self, y: Array) -> Array:
+        return np.minimum(y, self.weights * np.where(self.counts > 0, math.nextafter(1, 0), 1))
+
+    def dual_gauge(self, y: Array) -> float:
+        return largest_ratio(y, self.weights)
+
+    def project(self, z: Array) -> Array:
+        return np.maximum(z, 0)
+
+    def violation(self, z: Array, scale: float, rounding: float) -> float:
+        return relative_excess(-z, 0.0, scale, rounding)

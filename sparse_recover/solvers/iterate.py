@@ -1,0 +1,57 @@
+"""What algorithms hand to the driver."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from sparse_recover.solvers.form import Point
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """An algorithm's state after some more work.
+
+    Attributes:
+        point: builds the candidate. It is valid until the algorithm resumes.
+        steps: the iterations taken since the last yield.
+        residual: a cheap figure that falls with the gap, from which the driver predicts when a
+            check will pass. Without one, every iterate is checked.
+        is_gap: whether `residual` is the algorithm's own reckoning of the relative gap.
+    """
+
+    point: Callable[[], Point]
+    steps: int = 1
+    residual: float | None = None
+    is_gap: bool = False
+
+
+@dataclass
+class WarmStart:
+    """What one solve passes to the next: where it got to, and the penalties that it had found."""
+
+    point: Point | None = None
+    rhos: dict[int, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Method:
+    """An algorithm ready to run. If its iterates end short of the optimum, the next one starts.
+
+    Attributes:
+        tol: a stricter tolerance than the caller's, for a search that must prove its answer.
+        time_limit: the limit in seconds when the caller gives none.
+        shortfall: what to tell the caller if this is the last method and it ends short.
+    """
+
+    description: str
+    iterates: Callable[[WarmStart], Iterator[Iterate]]
+    tol: float = math.inf
+    time_limit: float | None = None
+    shortfall: str = "The solver ended without proving that its answer is within tol."
+
+    def after(self, words: str) -> "Method":
+        return replace(self, description=f"{words} {self.description}")
+
+    def at_most(self, iterations: int | None) -> "Method":
+        return replace(self, iterates=lambda warm: islice(self.iterates(warm), iterations))

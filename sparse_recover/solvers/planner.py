@@ -1,0 +1,20 @@
+"""Which algorithms to run, in order. Each is prepared only if those before it fall short."""
+
+from collections.abc import Iterator
+
+from sparse_recover.solvers.denoising import tv_denoising
+from sparse_recover.solvers.form import Form
+from sparse_recover.solvers.iterate import Method
+from sparse_recover.solvers.splitting import splitting
+from sparse_recover.solvers.subset.planning import subset_search
+from sparse_recover.solvers.working_sets import working_sets
+
+
+def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method]:
+    """`patience` limits the iterations of the general algorithm."""
+    if not all(term.function.is_convex for term in form.terms):
+        yield subset_search(form)
+        return
+    if specialist := working_sets(form) or tv_denoising(form, tol):
+        yield specialist
+    yield splitting(form).at_most(patience)

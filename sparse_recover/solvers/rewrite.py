@@ -1,0 +1,247 @@
+"""Rewrites that expose a form's structure. Each carries its inverse on the duals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sparse_recover.arrays import Array, is_complex
+from sparse_recover.operators.algebra import Identity, factors_of, product, split_multiple
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.gradient import Gradient
+from sparse_recover.operators.pointwise import Diagonal, Gather
+from sparse_recover.solvers.form import Form, InfeasibleError, Point, Term
+from sparse_recover.solvers.functions import (
+    Bounded,
+    Box,
+    Function,
+    Norm1,
+    Norm1Ball,
+    Norm2,
+    Norm2Ball,
+    SumSquares,
+)
+from sparse_recover.solvers.functions.base import compact
+
+# From the dual of a rewritten term to the dual of the term as it was.
+Back = Callable[[Array], Array]
+Rewritten = tuple[Term, Back]
+
+
+def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
+    """An equivalent form on the same unknowns, and the dual of each original term at its points."""
+    peeled = [_peel(term) for term in form.terms]
+    groups: list[list[int]] = []
+    for index, (term, _) in enumerate(peeled):
+        group = next((g for g in groups if _can_merge(peeled[g[0]][0], term)), None)
+        if group is None:
+            groups.append([index])
+        else:
+            group.append(index)
+    groups.sort(key=lambda group: not any(_is_bound_or_sparse(peeled[k][0]) for k in group))
+    merged = [_merge([peeled[k][0] for k in group]) for group in groups]
+    trimmed = [_trim_gradient(term) for term in merged]
+    terms = [_on_unknowns(term, form) for term, _ in trimmed]
+
+    def dual_of(point: Point, index: int) -> Array:
+        place = next(k for k, group in enumerate(groups) if index in group)
+        y = trimmed[place][1](point.duals[place])
+        if len(groups[place]) > 1:
+            earlier = [peeled[k][0].function for k in groups[place] if k < index]
+            y = _share(y, merged[place], peeled[index][0].function, earlier, point)
+        return peeled[index][1](y)
+
+    return Form(form.unknowns, tuple(terms), form.linear), dual_of
+
+
+def _on_unknowns(term: Term, form: Form) -> Term:
+    """Tell complex operators on real unknowns so: their structure changes."""
+    maps = {
+        block: op if op.is_real or form.unknowns[block].is_complex else op.on_real()
+        for block, op in term.maps.items()
+    }
+    return replace(term, maps=maps)
+
+
+def _is_bound_or_sparse(term: Term) -> bool:
+    kinds = Box | Norm1 | Norm1Ball | Bounded
+    return term.is_direct and term.offset is None and isinstance(term.function, kinds)
+
+
+# Moving multiples, weights and selections from the operator into the function.
+
+
+def _peel(term: Term) -> Rewritten:
+    step = _bounds_as_box(term) or _peel_multiple(term) or _peel_entrywise(term)
+    if step is None:
+        return term, lambda y: y
+    simpler, back = _peel(step[0])
+    return simpler, lambda y: step[1](back(y))
+
+
+def _bounds_as_box(term: Term) -> Rewritten | None:
+    """Bounds on the magnitude of a real unknown's entries must hold exactly, as a box does."""
+    f = term.function
+    if not (isinstance(f, Bounded) and f.group == 1 and term.sole and not term.is_complex):
+        return None
+    if not all(isinstance(op, Gather | Diagonal) for op in split_multiple(term.sole[1])[1]):
+        return None
+    middle = 0.0 if term.offset is None else term.offset
+    box = Box(compact(middle - f.bounds), compact(middle + f.bounds))
+    return replace(term, function=box, offset=None), lambda y: y
+
+
+def _peel_multiple(term: Term) -> Rewritten | None:
+    if term.sole is None:
+        return None
+    multiple, factors = split_multiple(term.sole[1])
+    if multiple in (0, 1) or (function := _stretched(term.function, multiple)) is None:
+        return None
+    offset, source = (v if v is None else v / multiple for v in (term.offset, term.offset_source))
+    peeled = replace(_with_factors(term, function, factors), offset=offset, offset_source=source)
+    return peeled, lambda y: y / multiple
+
+
+def _stretched(f: Function, factor: float | Array) -> Function | None:
+    """z ↦ f(factor·z). Only entrywise functions take one factor per entry."""
+    size = abs(factor)
+    match f:
+        case Norm1():
+            return Norm1(compact(f.weights * size), f.group)
+        case Norm1Ball():
+            return Norm1Ball(Norm1(compact(f.norm.weights * size), f.norm.group), f.radius)
+        case Bounded():
+            return Bounded(compact(f.bounds / size), f.group)
+        case Box():
+            ends = f.lower / factor, f.upper / factor
+            return Box(compact(np.minimum(*ends)), compact(np.maximum(*ends)))
+        case SumSquares() if isinstance(size, float):
+            return SumSquares(f.curvature * size**2)
+        case Norm2() if isinstance(size, float):
+            return Norm2(f.weight * size)
+        case Norm2Ball() if isinstance(size, float):
+            return Norm2Ball(f.radius / size)
+    return None
+
+
+def _peel_entrywise(term: Term) -> Rewritten | None:
+    if term.sole is None or term.offset is not None:
+        return None
+    outer, *inner = factors_of(term.sole[1])
+    f = term.function
+    norm = f.norm if isinstance(f, Norm1Ball) else f
+    if isinstance(outer, Diagonal) and not is_complex(outer.weights):
+        factor = outer.weights.reshape(-1).astype(float)
+        divisor = np.where(factor == 0, np.inf, factor)
+        if getattr(norm, "group", 1) == 1 and (isinstance(norm, Norm1) or factor.all()):
+            function = _stretched(f, factor)
+            return function and (_with_factors(term, function, inner), lambda y: y / divisor)
+    if isinstance(outer, Gather) and isinstance(norm, Norm1):
+        if (spread := _spread_norm(norm, outer)) is None:
+            return None
+        function = Norm1Ball(spread[0], f.radius) if isinstance(f, Norm1Ball) else spread[0]
+        return _with_factors(term, function, inner), spread[1]
+    if isinstance(outer, Gather) and isinstance(f, Box) and outer.row_gain:
+        lower, upper = np.full(outer.shape[1], -np.inf), np.full(outer.shape[1], np.inf)
+        lower[outer.indices], upper[outer.indices] = f.lower, f.upper
+        return _with_factors(term, Box(compact(lower), compact(upper)), inner), outer.apply
+    return None
+
+
+def _spread_norm(norm: Norm1, gather: Gather) -> tuple[Norm1, Back] | None:
+    """The norm of the gathered entries as a weighted norm of all of them, if groups line up."""
+    count, ragged = divmod(gather.shape[1], norm.group)
+    rows = gather.indices.reshape(norm.group, -1)
+    places = rows[0] % max(count, 1)
+    starts = rows[:, :1] - places[0]
+    in_rows = sorted(starts.flat) == list(range(0, gather.shape[1], max(count, 1)))
+    if ragged or not in_rows or (rows != starts + places).any():
+        return None
+    weights = np.bincount(places, np.broadcast_to(norm.weights, places.shape), count)
+
+    def back(y: Array) -> Array:
+        totals = weights[places]
+        return (y[rows] * (norm.weights / np.where(totals > 0, totals, 1))).reshape(-1)
+
+    return Norm1(compact(weights), norm.group), back
+
+
+def _with_factors(term: Term, function: Function, factors: Sequence[Operator]) -> Term:
+    ((block, op),) = term.maps.items()
+    op = product(*factors) if factors else Identity((op.shape[1],))
+    return replace(term, function=function, maps={block: op})
+
+
+def _trim_gradient(term: Term) -> Rewritten:
+    """Leave out the axes of a gradient that are not penalised, and even out its weights."""
+    f = term.function
+    norm = f.norm if isinstance(f, Norm1Ball) else f
+    outer, *inner = factors_of(term.sole[1]) if term.sole and term.offset is None else [None]
+    if not (isinstance(outer, Gradient) and isinstance(norm, Norm1) and norm.group == 1):
+        return term, lambda y: y
+    if not isinstance(norm.weights, np.ndarray):
+        return term, lambda y: y
+    live = outer.live(norm.weights)
+    used = [k for k, weights in enumerate(live) if weights.any()] or [0]
+    gradient = Gradient(outer.dims, [outer.axes[k] for k in used])
+    weights = np.full(gradient.shape[0], norm.weights.max())
+    for target, k in zip(gradient.live(weights), used, strict=True):
+        target[...] = live[k]
+    even = Norm1(compact(weights))
+
+    def back(y: Array) -> Array:
+        full = np.zeros(outer.shape[0], y.dtype)
+        for source, k in zip(gradient.live(y), used, strict=True):
+            outer.live(full)[k][...] = source
+        return full
+
+    function = Norm1Ball(even, f.radius) if isinstance(f, Norm1Ball) else even
+    return _with_factors(term, function, [gradient, *inner]), back
+
+
+# Joining ℓ1 penalties and boxes on the same image into one function.
+
+
+def _can_merge(first: Term, second: Term) -> bool:
+    terms = (first, second)
+    if not all(t.sole and t.offset is None and isinstance(t.function, Box | Norm1) for t in terms):
+        return False
+    ((block, op),), ((other_block, other),) = first.maps.items(), second.maps.items()
+    groups = {getattr(term.function, "group", 1) for term in terms}
+    return block == other_block and len(groups) == 1 and op.same_as(other)
+
+
+def _merge(terms: Sequence[Term]) -> Term:
+    boxes = [term.function for term in terms if isinstance(term.function, Box)]
+    norms = [term.function for term in terms if isinstance(term.function, Norm1)]
+    weights = compact(sum(norm.weights for norm in norms))
+    if not boxes:
+        return replace(terms[0], function=Norm1(weights, norms[0].group)) if norms else terms[0]
+    lower = compact(np.max(np.broadcast_arrays(*(box.lower for box in boxes)), axis=0))
+    upper = compact(np.min(np.broadcast_arrays(*(box.upper for box in boxes)), axis=0))
+    if np.any(lower > upper):
+        raise InfeasibleError(
+            f"A lower bound exceeds its upper bound, by {np.max(lower - upper):.4g}."
+        )
+    return replace(terms[0], function=Box(lower, upper, weights))
+
+
+def _share(y: Array, merged: Term, part: Function, earlier: Sequence[Function], at: Point) -> Array:
+    """The box `part`'s share of a merged dual: the first of the tightest bounds takes it all."""
+    whole = merged.function
+    assert isinstance(whole, Box)
+    assert isinstance(part, Box)
+    z = merged.image(at.x)
+    penalty = np.clip(y, -whole.weights, whole.weights)
+    if merged.is_direct:
+        penalty = np.where(z == 0, penalty, np.sign(z) * whole.weights)
+    push = y - penalty
+    active = np.where(push > 0, whole.upper, whole.lower)
+
+    def holds(box: Box) -> Array:
+        return np.where(push > 0, box.upper, box.lower) == active
+
+    taken = [holds(box) for box in earlier if isinstance(box, Box)]
+    return push * (holds(part) & ~np.any(taken, axis=0) & np.isfinite(active))

@@ -1,0 +1,149 @@
+"""What can be found out about Kᴴ K beyond what an operator knows. Findings are kept with it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.ndimage
+
+from sparse_recover.arrays import Array, gaussian, is_complex, with_precision
+from sparse_recover.operators.algebra import OnReal, Scalar, factors_of, product
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.lanczos import largest_eigenvalue
+from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.pointwise import Diagonal, Gather
+from sparse_recover.operators.spectrum import Spectrum
+from sparse_recover.solvers.basis import Basis
+from sparse_recover.solvers.form import Unknown
+
+# A decomposition of this many multiplications takes about a second.
+_MOST_DECOMPOSED = 10**10
+# A sparse matrix is decomposed only if it is this small anyway.
+_MOST_DENSIFIED = 250_000
+# A circulant bound pays for its FFTs once it lengthens the typical step this much.
+_LEAST_CIRCULANT_GAIN = 2.0
+
+
+def remembered(find: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep `find(op, *details)` on the operator, so that a re-solve does not look again."""
+
+    @functools.wraps(find)
+    def recall(op: Operator, *details: Any) -> Any:
+        findings = op.__dict__.setdefault("_findings", {})
+        if (key := (find.__name__, *details)) not in findings:
+            findings[key] = find(op, *details)
+        return findings[key]
+
+    return recall
+
+
+@remembered
+def explicit_matrix(op: Operator) -> Any:
+    """The dense or sparse matrix of `op`, if the user gave one and at most scaled or sliced it."""
+    factors = factors_of(op)
+    matrices = [_given_matrix(factor) for factor in factors]
+    if all(matrix is None for matrix in matrices):
+        return None
+    for k, factor in enumerate(factors):
+        if matrices[k] is None and not isinstance(factor, Scalar | Diagonal | Gather):
+            return None
+    # A product of two thin matrices, such as Aᴴ A, can be far larger than both.
+    given = sum(matrix.size for matrix in matrices if matrix is not None)
+    if len(factors) > 1 and sum(m is not None for m in matrices) > 1:
+        if op.shape[0] * op.shape[1] > max(given, _MOST_DENSIFIED):
+            return None
+    parts = [f.sparse_matrix() if m is None else m for f, m in zip(factors, matrices, strict=True)]
+    return with_precision(functools.reduce(lambda left, right: left @ right, parts), False)
+
+
+def _given_matrix(op: Operator) -> Any:
+    if isinstance(op, Matrix):
+        return op.A
+    inner = op.H
+    return inner.A.conj().T if isinstance(inner, Matrix) else None
+
+
+@remembered
+def exact_spectrum(op: Operator) -> Spectrum | None:
+    """Kᴴ K diagonalised: by the operator's own structure, or by decomposing its explicit part."""
+    if op.spectrum is not None:
+        return op.spectrum
+    on_real = isinstance(op, OnReal)
+    factors = factors_of(op.inner if isinstance(op, OnReal) else op)
+    for count in range(len(factors), 0, -1):
+        matrix = explicit_matrix(product(*factors[:count]))
+        if matrix is None:
+            continue
+        rest = factors[count:]
+        if on_real and not all(factor.is_real for factor in rest):
+            return None
+        spectrum = _decompose(matrix, on_real)
+        return product(*rest).pull_back(spectrum) if rest and spectrum else spectrum
+    return None
+
+
+def _decompose(matrix: Any, on_real: bool) -> Spectrum | None:
+    rows, columns = matrix.shape
+    if min(rows, columns) * rows * columns > _MOST_DECOMPOSED:
+        return None
+    if not isinstance(matrix, np.ndarray):
+        if rows * columns > _MOST_DENSIFIED:
+            return None
+        matrix = matrix.toarray()
+    if on_real and is_complex(matrix):
+        matrix = np.concatenate([matrix.real, matrix.imag])
+    _, singular, right = scipy.linalg.svd(matrix, full_matrices=False, check_finite=False)
+    rotation = Matrix(right)
+    rotation.row_gain = 1.0
+    rotation.column_gain = 1.0 if len(right) == columns else None
+    return Spectrum(singular**2, rotation=rotation)
+
+
+@remembered
+def circulant_bound(op: Operator, unknown: Unknown) -> Spectrum | None:
+    """An FFT spectrum above Kᴴ K that is well below ‖K‖² at most frequencies, if there is one."""
+    known = op.circulant_bound()
+    if known is not None and not unknown.is_complex:
+        known = known.on_real()
+    if known is not None or exact_spectrum(op) is not None:
+        return known
+
+    def gram(x: Array) -> Array:
+        return unknown.cast(op.apply_adjoint(op.apply(x)))
+
+    symbol = _central_response(gram, op, unknown)
+    if symbol is None or _typical(symbol.values) * _LEAST_CIRCULANT_GAIN > symbol.values.max():
+        return None
+    basis = Basis(symbol, unknown)
+    root = (basis.diagonal(symbol) / symbol.values.max()) ** -0.5
+
+    def whiten(x: Array) -> Array:
+        return basis.inverse(basis.forward(x) * root)
+
+    probe = gaussian(unknown.size, complex=unknown.is_complex)
+    top = largest_eigenvalue(lambda x: whiten(gram(whiten(x))), probe)
+    bound = symbol.scaled(top / symbol.values.max())
+    # At its best frequency the bound is about ‖K‖², unless the operator is far from circulant.
+    far_off = top > 3 * symbol.values.max() and _typical(bound.values) * 2 > op.norm**2
+    return None if far_off else bound
+
+
+def _central_response(gram: Callable[[Array], Array], op: Operator, unknown: Unknown) -> Any:
+    """The upper envelope of the frequency response at the middle of the array."""
+    impulse = unknown.zeros().reshape(op.dims)
+    impulse[tuple(side // 2 for side in op.dims)] = 1
+    response = np.abs(np.fft.fftn(gram(impulse.reshape(-1)).reshape(op.dims)))
+    if not response.any():
+        return None
+    envelope = scipy.ndimage.maximum_filter(response, 5, mode="wrap")
+    envelope = scipy.ndimage.uniform_filter(envelope, 3, mode="wrap") + 1e-6 * response.max()
+    symbol = Spectrum(envelope, "fft")
+    return symbol if unknown.is_complex else symbol.on_real()
+
+
+def _typical(values: Array) -> float:
+    return float(np.exp(np.mean(np.log(values))))

@@ -1,0 +1,82 @@
+"""Recognise the lasso, basis pursuit and the Dantzig selector on a real, explicit matrix."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from sparse_recover.arrays import Array
+from sparse_recover.operators.algebra import factors_of
+from sparse_recover.solvers import explicit
+from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.functions import Bounded, Box, Norm1, Norm2Ball, SumSquares
+from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.structure import explicit_matrix
+
+Pairs = Iterator[tuple[Array, Array]]
+
+
+def working_sets(form: Form) -> Method | None:
+    if len(form.unknowns) != 1 or len(form.terms) != 2 or form.linear or form.direct_term(0) != 0:
+        return None
+    penalty, data = form.terms
+    if penalty.is_complex or data.is_complex or data.offset is None:
+        return None
+    match f := penalty.function:
+        case Norm1(group=1):
+            nonneg = False
+        case Box() if not np.any(f.lower) and np.all(np.isposinf(f.upper)):
+            nonneg = True
+        case _:
+            return None
+    found = _solver(data, np.full(penalty.size, f.weights), nonneg)
+    if found is None:
+        return None
+    name, pairs = found
+
+    def iterates(warm: WarmStart) -> Iterator[Iterate]:
+        for x, dual in pairs(None if warm.point is None else warm.point.x[0]):
+            point = Point([x], [-data.maps[0].apply_adjoint(dual), dual])
+            yield Iterate(lambda point=point: point)  # type: ignore[misc]
+
+    return Method(f"a working set with an exact finish, for {name} on an explicit matrix", iterates)
+
+
+def _solver(data: Term, weights: Array, nonneg: bool) -> tuple[str, Callable[..., Pairs]] | None:
+    f, y = data.function, data.offset
+    assert y is not None
+    if isinstance(f, Bounded) and f.group == 1:
+        A, source = _gram_factor(data), data.offset_source
+        if A is None or source is None:
+            return None
+        bounds = np.full(data.size, f.bounds)
+        return "the Dantzig selector", lambda start: explicit.dantzig_iterates(
+            A, source, bounds, weights, nonneg, start
+        )
+    if not isinstance(f, SumSquares | Norm2Ball) or (A := explicit_matrix(data.maps[0])) is None:
+        return None
+    if isinstance(f, Norm2Ball):
+        return "basis pursuit", lambda _: explicit.pursuit_iterates(A, y, f.radius, weights, nonneg)
+
+    def lasso(start: Array | None) -> Pairs:
+        for x, residual in explicit.lasso_iterates(A, y, weights / f.curvature, nonneg, start):
+            yield x, f.curvature * residual
+
+    return "the lasso", lasso
+
+
+def _gram_factor(term: Term) -> Any:
+    """A, if the term's map is Aᵀ A."""
+    matrices = [explicit_matrix(factor) for factor in factors_of(term.maps[0])]
+    if len(matrices) != 2 or any(matrix is None for matrix in matrices):
+        return None
+    left, right = matrices
+    if scipy.sparse.issparse(left) != scipy.sparse.issparse(right):
+        return None
+    is_adjoint = factors_of(term.maps[0])[0].H is factors_of(term.maps[0])[1]
+    return (
+        right
+        if is_adjoint or (left.T.shape == right.shape and not (left.T != right).sum())
+        else None
+    )
