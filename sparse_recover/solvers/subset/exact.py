@@ -110,8 +110,9 @@ class _EverySize(_Records):
         return np.minimum.accumulate(errors) * (1 - _TIE)
 
     def fractions(self, level: int) -> Array:
-        # Small sizes are cheap to prove outright, long before the large ones.
-        return np.where(self.sizes <= level // 2, 1, super().fractions(level))
+        # Small sizes are cheap to prove outright. With no floor under a large one, any bound
+        # on it would take the whole search.
+        return np.where(self.sizes <= level // 2, 1, super().fractions(level) * (self.floors > 0))
 
     def goals(self) -> list[SubsetProblem]:
         return [self.problem.limited(size) for size in self.sizes[2:]]

@@ -43,7 +43,7 @@ def reduce(start: Fit) -> Generator[None, None, Reduced]:
     """Reduce the dense design of `start`, the fit on its uncounted columns."""
     design = start.design
     always = ~design.counted & ~design.nonneg
-    # Columns of either sign come first in a support, but dropping one mixes the basis.
+    # Not the basis of `start`, which also spans uncounted columns that have a sign.
     basis = np.linalg.qr(_unit_rows(design, start.support[always[start.support]]).T)[0].T
     places = np.flatnonzero(~always)
     places = places[np.lexsort((-start.gains()[places], design.counted[places]))]
@@ -62,9 +62,8 @@ def reduce(start: Fit) -> Generator[None, None, Reduced]:
         multipliers = (yield from _multipliers(start))[places]
         floor, inverse, solution = _least_squares(columns, multipliers)
         # The search skips a leading run of columns that it has fixed, and fixes these first.
-        order = np.lexsort(
-            (-(abs(solution) ** 2) / inverse.diagonal().real, design.counted[places])
-        )
+        losses = abs(solution) ** 2 / inverse.diagonal().real
+        order = np.lexsort((-losses, design.counted[places]))
         places, columns = places[order], columns[np.append(order, -1)]
         inverse, solution = inverse[np.ix_(order, order)], solution[order]
     counted, nonneg = design.counted[places], design.nonneg[places]

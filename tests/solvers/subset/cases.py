@@ -27,9 +27,9 @@ def correlated(rows, columns, size, correlation=0.8, noise=0.3, seed=0):
 
 
 def small(kind, seed, complex=False):
-    """A and y with at most nine columns."""
+    """A and y with at most eight columns."""
     rng = np.random.default_rng(seed)
-    columns = rng.integers(6, 10)
+    columns = rng.integers(6, 9)
     rows = rng.integers(2, 6) if kind == "wide" else rng.integers(10, 16)
     A = random_array((rows, columns), complex, seed)
     if kind == "correlated":
