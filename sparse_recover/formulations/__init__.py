@@ -1,3 +1,12 @@
 """Named problems, each a short CVXPY model."""
 
-__all__: list[str] = []
+from sparse_recover.formulations.named import (
+    basis_pursuit,
+    dantzig,
+    lasso,
+    tv_dantzig,
+    tv_denoise,
+    tv_recover,
+)
+
+__all__ = ["basis_pursuit", "dantzig", "lasso", "tv_dantzig", "tv_denoise", "tv_recover"]
