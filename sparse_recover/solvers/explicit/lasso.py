@@ -15,6 +15,7 @@ from sparse_recover.solvers.explicit.active_set import (
     improve,
 )
 from sparse_recover.solvers.explicit.factor import Factor
+from sparse_recover.solvers.explicit.screen import Screen
 from sparse_recover.solvers.explicit.working_set import (
     MOST_ENTRIES,
     WORK_PER_ITERATE,
@@ -55,6 +56,7 @@ class LassoSolver:
         self, A: Any, y: Array, weights: Array, nonneg: bool, start: Array | None = None
     ) -> None:
         self.working = WorkingSet(A, y)
+        self._screen = Screen(self.working, one_sided=nonneg)
         self.y, self.y_norm, self.nonneg = y, length(y), bool(nonneg)
         self.weights = weights * self.working.inverse_norms
         self.x, self.signs = np.zeros(0), np.zeros(0)
@@ -121,7 +123,7 @@ class LassoSolver:
             self._add(new)
             settled = yield from self._settle(weights)
             if not self.is_small:
-                self.correlations = self.working.correlations(self.residual)
+                self.correlations = self._screen.correlations(self.residual, weights)
                 yield self.working.round_work(new)
                 new = self._violators(weights)
             if settled and new.size:
@@ -141,7 +143,7 @@ class LassoSolver:
                 self._restricted(weights), self.x, 0.01 * excess.max(), WORK_PER_ITERATE
             )
             self.residual = self.y - self.x @ self.working.atoms
-            self.correlations = self.working.correlations(self.residual)
+            self.correlations = self._screen.correlations(self.residual, weights)
             yield work + self.working.round_work(new)
             new = self._violators(weights)
             # Past this, descent crawls and leaves many more non-zeros than the optimum has.

@@ -116,6 +116,22 @@ def test_every_point_of_a_path_is_optimal(problem):
         assert_subgradient((y - A @ x) @ A, x, lam * weights, nonneg)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_long_path_stays_optimal_while_seldom_reading_the_matrix(monkeypatch, order, seed):
+    A, _, y, _, weights, nonneg = make_problem("gaussian", (200, 5000), seed)
+    passes = []
+    read = working_set.WorkingSet.correlations
+    monkeypatch.setattr(
+        working_set.WorkingSet, "correlations", lambda *args: passes.append(1) or read(*args)
+    )
+    lams = np.abs(y @ A).max() * np.geomspace(1, 1e-3, 150)
+    path = lasso_path(np.asarray(A, order=order), y, weights, lams, nonneg)
+    for lam, x, correlations in zip(lams, path, (y - path @ A.T) @ A, strict=True):
+        assert_subgradient(correlations, x, lam * weights, nonneg)
+    assert len(passes) < len(lams) * 2 / 3
+
+
 @pytest.mark.parametrize("name", ["gasoline", "riboflavin"])
 @pytest.mark.parametrize("fraction", [0.1, 1e-3, 1e-6])
 def test_measured_data(data_folder, name, fraction):
