@@ -1,0 +1,1 @@
+"""scikit-learn estimators. They need the `sklearn` extra."""
