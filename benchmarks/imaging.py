@@ -1,0 +1,100 @@
+"""What the races on fast operators share: the data, the judging and the timing of both sides.
+
+Errors are computed in NumPy, from nothing but the image that a solver returns.
+"""
+
+import contextlib
+from functools import partial
+
+import cvxpy as cp
+import numpy as np
+import scipy.fft
+import skimage.data
+import skimage.transform
+
+import sparse_recover as sr
+from benchmarks.timing import Outcome, timed
+
+OBJECTIVE_ACCURACY = 1e-4
+
+
+def photo(side):
+    return skimage.transform.resize(skimage.data.camera(), (side, side))
+
+
+def with_phase(image):
+    """The image under a smooth phase, as a scanner sees it."""
+    rows, columns = np.meshgrid(*(np.linspace(-1, 1, n) for n in image.shape), indexing="ij")
+    return image * np.exp(1j * (rows + columns**2))
+
+
+def noisy(clean, sigma, seed=0):
+    rng = np.random.default_rng(seed)
+    noise = rng.standard_normal(clean.shape)
+    if np.iscomplexobj(clean):
+        noise = (noise + 1j * rng.standard_normal(clean.shape)) / np.sqrt(2)
+    return clean + sigma * noise
+
+
+def cosine_samples(x, mask):
+    return scipy.fft.dct(x, norm="ortho")[mask]
+
+
+def from_cosine_samples(y, mask):
+    spectrum = np.zeros(mask.size)
+    spectrum[mask] = y
+    return scipy.fft.idct(spectrum, norm="ortho", overwrite_x=True)
+
+
+def misfit(predicted, y):
+    return np.linalg.norm(predicted - y) ** 2 / 2
+
+
+def total_variation(x, isotropic=True):
+    down, right = np.diff(x, axis=0, append=x[-1:]), np.diff(x, axis=1, append=x[:, -1:])
+    return (np.hypot(down, right) if isotropic else abs(down) + abs(right)).sum()
+
+
+def distance_from(truth):
+    return lambda x: np.linalg.norm(x - truth) / np.linalg.norm(truth)
+
+
+def excess_over_optimum(objective, solve):
+    """The relative excess of `objective`, as a function of x.
+
+    The optimum is its value at `solve(tol)`, ten times more accurate than the race asks.
+    """
+    optimum = objective(solve(OBJECTIVE_ACCURACY / 10).x)
+    return lambda x: objective(x) / optimum - 1
+
+
+def minimize(objective, constraints=(), *, tol):
+    return sr.solve(cp.Problem(cp.Minimize(objective), list(constraints)), tol=tol)
+
+
+class _AccurateError(Exception):
+    """Ends a peer's run from inside its callback."""
+
+
+def stopped_when_accurate(peer, error, allowed=OBJECTIVE_ACCURACY, most=20_000):
+    """`peer(count, callback)` as a job that stops at its first accurate iterate."""
+    errors = []
+
+    def watch(x):
+        errors.append(error(x))
+        if errors[-1] <= allowed:
+            raise _AccurateError
+
+    with contextlib.suppress(_AccurateError):
+        peer(most, watch)
+        raise RuntimeError(f"The peer's error is {errors[-1]:.1e} after {most} iterations.")
+    return partial(peer, len(errors), None)
+
+
+def outcomes(case, peer, job, named, by_hand, *, error, target, allowed=OBJECTIVE_ACCURACY):
+    """Time the peer's `job()` against `named(tol)` and `by_hand(tol)`, which give a Result."""
+    peer_seconds, _ = timed(job)
+    for way, solve in (("named", named), ("CVXPY", by_hand)):
+        seconds, result = timed(partial(solve, allowed))
+        our_error = error(result.x) if result.status == "optimal" else np.inf
+        yield Outcome(f"{case} ({way})", peer, seconds, peer_seconds, target, our_error, allowed)
