@@ -1,12 +1,20 @@
-"""Named problems, each a short CVXPY model."""
+"""Named problems, each a short CVXPY model, and the choice of their weights."""
 
-from sparse_recover.formulations.named import (
-    basis_pursuit,
-    dantzig,
-    lasso,
-    tv_dantzig,
-    tv_denoise,
-    tv_recover,
-)
+from sparse_recover.formulations.norms import column_norms
+from sparse_recover.formulations.paths import Path, dantzig_path, lam_max, lasso_path
+from sparse_recover.formulations.sparse import basis_pursuit, dantzig, lasso
+from sparse_recover.formulations.variation import tv_dantzig, tv_denoise, tv_recover
 
-__all__ = ["basis_pursuit", "dantzig", "lasso", "tv_dantzig", "tv_denoise", "tv_recover"]
+__all__ = [
+    "Path",
+    "basis_pursuit",
+    "column_norms",
+    "dantzig",
+    "dantzig_path",
+    "lam_max",
+    "lasso",
+    "lasso_path",
+    "tv_dantzig",
+    "tv_denoise",
+    "tv_recover",
+]

@@ -1,73 +1,171 @@
 """The data, the operator and the unknown that every formulation starts from."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
+import scipy.sparse
 
-from sparse_recover.arrays import Array, is_complex
-from sparse_recover.checks import as_array, as_shape, as_shaped
-from sparse_recover.operators.base import Operator
-from sparse_recover.operators.wrap import operator
+from sparse_recover.arrays import Array, Shape, is_complex, with_precision
+from sparse_recover.checks import as_array, as_choice, as_number, as_shape, as_shaped
+from sparse_recover.operators import Diagonal, Mask, Operator, operator
+from sparse_recover.operators.matrix import Matrix
+from sparse_recover.solvers.structure import explicit_matrix
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """y = A x + noise, where x has shape `A.dims` and y has shape `A.dimsd`."""
+    """y = A x + noise of one level, where x has shape `A.dims` and y has shape `A.dimsd`.
+
+    `sigma` is that level, or None if it is not known. If bad measurements were dropped,
+    `grid` marks where the others lay.
+    """
 
     A: Operator
     y: Array
     is_complex: bool
     nonneg: bool
+    sigma: float | None = None
+    grid: Array | None = None
+
+    @property
+    def has_complex_noise(self) -> bool:
+        return self.A.complex_output or (is_complex(self.y) and bool(self.y.imag.any()))
+
+    @property
+    def real_matrix(self) -> Any:
+        """A in double precision, if it was given as a real matrix and the data are real too."""
+        return None if self.A.complex_output or is_complex(self.y) else explicit_matrix(self.A)
+
+    @property
+    def size(self) -> int:
+        return self.A.shape[0]
 
     def variable(self) -> cp.Variable:
         return cp.Variable(self.A.dims, name="x", complex=self.is_complex, nonneg=self.nonneg)
 
-    def residual(self, x: cp.Expression) -> cp.Expression:
+    def residual(self, x: Any) -> Any:
+        """A x − y, for an expression or an array."""
         return self.A @ x - self.y
+
+    def rows(self, kept: Array) -> Measurement:
+        """Only the measurements where `kept` is true."""
+        if isinstance(self.A, Matrix):
+            return replace(self, A=Matrix(self.A.A[kept]), y=self.y[kept], grid=kept)
+        return replace(self, A=Mask(kept) @ self.A, y=self.y[kept], grid=kept)
+
+    def weighted(self, weights: Array) -> Measurement:
+        """Each measurement multiplied by its weight."""
+        if isinstance(self.A, Matrix):
+            A: Operator = Matrix(scipy.sparse.diags_array(weights) @ self.A.A)
+        else:
+            A = Diagonal(weights) @ self.A
+        return replace(self, A=A, y=weights * self.y)
 
 
 def measure(
     A: Any,
     y: Any,
+    *,
+    sigma: Any = None,
     shape: Any = None,
     real: bool = False,
     nonneg: bool = False,
     transform: Operator | None = None,
 ) -> Measurement:
-    """Wrap and check `A` and `y`, and settle the unknown's shape and whether it is complex."""
-    A = operator(A, None if shape is None else as_shape(shape))
-    if transform is not None:
-        if transform.shape[1] != A.shape[1]:
-            raise ValueError(
-                f"transform takes {transform.shape[1]} values, but the unknown has shape {A.dims}. "
-                "Build the transform for that shape."
-            )
-        if shape is None and len(A.dims) == 1:
-            A = A.reshaped(transform.dims)
-    y = as_shaped(y, "y", A.dimsd, "the output of A")
-    real = real or nonneg or A.real_input or (transform is not None and transform.real_input)
+    """Wrap and check `A` and `y`, even out their noise, and settle the unknown's shape and type."""
+    A = operator(A)
+    if not is_per_measurement(sigma):
+        y = with_precision(as_shaped(y, "y", A.dimsd, "the output of A"), False)
+        data = Measurement(A, y, False, bool(nonneg), _known_level(sigma))
+    else:
+        y = with_precision(as_shaped(y, "y", A.dimsd, "the output of A", finite=False), False)
+        data = _whitened(Measurement(A, y, False, bool(nonneg)), _levels(sigma, A.dimsd))
+    A = _with_shape(data.A, shape, transform)
     complex_data = A.dtype.kind == "c" or is_complex(y)
-    if real and complex_data:
-        A = A.on_real()
-    return Measurement(A, y, complex_data and not real, bool(nonneg))
+    real = real or nonneg or A.real_input or (transform is not None and transform.real_input)
+    A = A.on_real() if real and complex_data else A
+    return Measurement(A, data.y, complex_data and not real, data.nonneg, data.sigma, data.grid)
+
+
+def is_per_measurement(sigma: Any) -> bool:
+    return sigma is not None and np.size(sigma) > 1
+
+
+def is_auto(sigma: Any) -> bool:
+    return isinstance(sigma, str)
 
 
 def as_transform(transform: Any) -> Operator | None:
     return None if transform is None else operator(transform, name="transform")
 
 
-def as_weights(value: Any, name: str, shape: tuple[int, ...], owner: str) -> float | Array:
+def as_weights(value: Any, name: str, shape: Shape, owner: str) -> float | Array:
     """One non-negative number, or one for each entry of an array of `shape`."""
-    weights = as_array(value, name, real=True)
+    weights = with_precision(as_array(value, name, real=True), False)
     if weights.min() < 0:
         raise ValueError(f"{name} must not be negative, got {weights.min()}.")
     return float(weights.item()) if weights.size == 1 else as_shaped(weights, name, shape, owner)
 
 
-def one_of(**arguments: Any) -> str | None:
-    """The name of the argument that was given, if any."""
-    given = [name for name, value in arguments.items() if value is not None]
+def refuse_conflicts(sigma: Any, select: Any = None, **literals: Any) -> None:
+    """A literal weight leaves nothing to choose, but `sigma` may still weight the measurements."""
+    given = [name for name, value in literals.items() if value is not None]
+    if given and sigma is not None and not is_per_measurement(sigma):
+        given.append("sigma")
+    if given and select is not None:
+        given.append("select")
     if len(given) > 1:
-        raise ValueError(f"Pass only one of {', '.join(arguments)}; got {' and '.join(given)}.")
-    return given[0] if given else None
+        raise ValueError(f"{' and '.join(given)} each set the trade-off; pass only one of them.")
+
+
+def _with_shape(A: Operator, shape: Any, transform: Operator | None) -> Operator:
+    if shape is not None:
+        A = operator(A, as_shape(shape))
+    if transform is None:
+        return A
+    ours, theirs = ([side for side in op.dims if side > 1] for op in (A, transform))
+    is_flat = min(len(ours), len(theirs)) <= 1
+    if transform.shape[1] != A.shape[1] or (ours != theirs and not is_flat):
+        raise ValueError(
+            f"transform takes shape {transform.dims}, but the unknown has shape {A.dims}. "
+            "Build the transform for that shape."
+        )
+    return A.reshaped(transform.dims) if shape is None and len(A.dims) == 1 else A
+
+
+def _known_level(sigma: Any) -> float | None:
+    if sigma is None or (is_auto(sigma) and as_choice(sigma, "sigma", ["auto"])):
+        return None
+    return as_number(sigma, "sigma")
+
+
+def _levels(sigma: Any, shape: Shape) -> Array:
+    levels = with_precision(as_array(sigma, "sigma", real=True, finite=False), False)
+    if not (levels > 0).all() or np.isinf(levels).all():
+        raise ValueError(
+            "sigma must be positive for each measurement, with infinity marking a bad one, "
+            "and at least one must be finite."
+        )
+    if levels.ndim == len(shape) and all(
+        a in (1, b) for a, b in zip(levels.shape, shape, strict=True)
+    ):
+        return np.broadcast_to(levels, shape)
+    return as_shaped(levels, "sigma", shape, "y", finite=False)
+
+
+def _whitened(data: Measurement, levels: Array) -> Measurement:
+    """Drop the bad measurements, and weight the others so that their mean square weight is one."""
+    good = np.isfinite(levels)
+    as_array(np.where(good, data.y, 0), "y")
+    if not good.all():
+        data, levels = data.rows(good), levels[good]
+    least = float(levels.min())
+    if least == levels.max():
+        return replace(data, sigma=least)
+    sigma = least / math.sqrt(np.mean((least / levels) ** 2))
+    return replace(data.weighted(sigma / levels), sigma=sigma)

@@ -1,0 +1,90 @@
+"""The norms of an operator's columns: exact where that is cheap, otherwise estimated."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.fft
+import scipy.sparse
+
+from sparse_recover.arrays import Array
+from sparse_recover.operators import Operator, operator
+from sparse_recover.solvers.structure import explicit_matrix
+
+# Each estimated norm has a relative standard error of at most 1 / √(2 · probes), or 4.4%.
+_PROBES = 256
+# Estimates whose variance is below this multiple of the probes' own differ only by chance.
+_ALIKE = 1.5
+
+
+def column_norms(A: Any) -> Array:
+    """‖A eⱼ‖ for every j, in the shape `A.dims`.
+
+    They are exact for matrices, for operators with a spectrum and for those with at most 256 rows
+    or columns. Otherwise they are estimated from 256 products, with a standard error of 4.4%.
+    """
+    A = operator(A)
+    squares = _known_squares(A)
+    if squares is None:
+        squares = _probed_squares(A, [slice(None)])
+    return np.sqrt(squares).reshape(A.dims)
+
+
+def atom_norms(A: Operator, frame: Operator) -> Array:
+    """‖A φ‖ for every atom φ of `frame`, in the shape `frame.dimsd`."""
+    bands = getattr(frame, "bands", ())
+    if bands and A.column_gain is not None:
+        norms = [np.full(band.stop - band.start, band.atom_norm) for band in bands]
+        return math.sqrt(A.column_gain) * np.concatenate(norms)
+    seen = A @ frame.H
+    squares = _known_squares(seen)
+    if squares is None:
+        squares = _probed_squares(seen, [slice(b.start, b.stop) for b in bands] or [slice(None)])
+    return np.sqrt(squares).reshape(frame.dimsd)
+
+
+def _known_squares(A: Operator) -> Array | None:
+    if (matrix := explicit_matrix(A)) is not None:
+        if scipy.sparse.issparse(matrix):
+            return abs(matrix).power(2).sum(axis=0)
+        return np.einsum("ij,ij->j", matrix.conj(), matrix).real
+    spectrum = A.spectrum
+    if spectrum is None or spectrum.rotation is not None:
+        return None
+    if spectrum.basis == "dct":
+        return _cosine_diagonal(spectrum.values)
+    return np.full(
+        A.shape[1], spectrum.values.mean() if spectrum.basis == "fft" else spectrum.values
+    )
+
+
+def _cosine_diagonal(values: Array) -> Array:
+    """Σₖ values[k]·φₖ², where φₖ[j]² = (1 + cos(πk(2j + 1) / n)) / n along each axis, for k > 0."""
+    for axis, side in enumerate(values.shape):
+        waves = scipy.fft.fft(values, 2 * side, axis).real.take(range(1, 2 * side, 2), axis)
+        values = (values.sum(axis, keepdims=True) - values.take([0], axis) + waves) / side
+    return np.maximum(values, 0)
+
+
+def _probed_squares(A: Operator, groups: list[slice]) -> Array:
+    """The mean of |Aᴴ b|² over random signs b, pooled in each group whose columns look alike."""
+    rows, columns = A.shape
+    if columns <= _PROBES:
+        return np.array([np.linalg.norm(A.apply(unit)) ** 2 for unit in np.eye(columns)])
+    squares = np.zeros(columns)
+    for probe in np.eye(rows) if rows <= _PROBES else _random_signs(rows):
+        squares += np.abs(A.apply_adjoint(probe)) ** 2
+        if A.real_input and A.complex_output:
+            squares += A.apply_adjoint(1j * probe) ** 2
+    if rows > _PROBES:
+        for group in groups:
+            if squares[group].var() <= _ALIKE * 2 / _PROBES * squares[group].mean() ** 2:
+                squares[group] = squares[group].mean()
+    return squares
+
+
+def _random_signs(size: int) -> Iterator[Array]:
+    rng = np.random.default_rng(0)
+    for _ in range(_PROBES):
+        yield (2.0 * rng.integers(2, size=size) - 1) / math.sqrt(_PROBES)

@@ -1,0 +1,84 @@
+"""The solves of one call to a formulation, under one time limit."""
+
+import functools
+import math
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import cvxpy as cp
+
+from sparse_recover.checks import as_number
+from sparse_recover.modeling import NotOptimalWarning, Result, solve
+
+# The share of the time limit after which a search leaves the rest to the final solve.
+_SEARCH_SHARE = 0.6
+
+
+class InterruptedSearchError(Exception):
+    """Ctrl-C ended a trial solve. Carries the latest fit to the real data."""
+
+
+class Session:
+    """Attributes:
+    chosen: what has been chosen so far, for `Result.chosen`.
+    """
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+        self.chosen: dict[str, Any] = {}
+        limit = options.get("time_limit")
+        self._limit = math.inf if limit in (None, math.inf) else as_number(limit, "time_limit")
+        self._started = time.perf_counter()
+        self._cut_short = False
+
+    def remaining(self, share: float = 1.0) -> float:
+        return max(share * self._limit - (time.perf_counter() - self._started), 0.0)
+
+    def must_stop_searching(self) -> bool:
+        self._cut_short = self.remaining(_SEARCH_SHARE) == 0
+        return self._cut_short
+
+    def quietly(self, problem: cp.Problem, **overrides: Any) -> Result:
+        """Solve in the time that is left, and leave the status to the caller."""
+        options = {**self.options, "time_limit": self.remaining(), **overrides}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotOptimalWarning)
+            return solve(problem, **options)
+
+    def trial(self, problem: cp.Problem, tol: float, max_iter: int) -> Result:
+        """A loose, warm solve within a search."""
+        limits = {"tol": tol, "max_iter": max_iter, "time_limit": self.remaining(_SEARCH_SHARE)}
+        result = self.quietly(problem, warm_start=True, callback=None, **limits)
+        if result.message == "Interrupted.":
+            raise InterruptedSearchError(result)
+        return result
+
+    def finish(self, problem: cp.Problem, **chosen: Any) -> Result:
+        """The solve whose answer the user gets."""
+        self.chosen.update(chosen)
+        result = solve(problem, **{**self.options, "time_limit": self.remaining()})
+        if self._cut_short and result.status == "optimal":
+            message = "The time limit cut the choice of weight short; raise time_limit."
+            result = warned(replace(result, status="user_limit", message=message))
+        return replace(result, chosen=self.chosen) if self.chosen else result
+
+
+def warned(result: Result) -> Result:
+    warnings.warn(f"Status {result.status}. {result.message}", NotOptimalWarning, stacklevel=4)
+    return result
+
+
+def interruptible(formulation: Callable[..., Result]) -> Any:
+    """Make Ctrl-C during a search return the latest trial, as it would from `solve`."""
+
+    @functools.wraps(formulation)
+    def guarded(*arguments: Any, **options: Any) -> Result:
+        try:
+            return formulation(*arguments, **options)
+        except InterruptedSearchError as error:
+            return warned(error.args[0])
+
+    return guarded

@@ -1,0 +1,154 @@
+"""The formulations that minimise total variation."""
+
+import math
+from functools import partial
+from typing import Any
+
+import pylops
+
+from sparse_recover.checks import as_array, as_number
+from sparse_recover.formulations.measurement import (
+    Measurement,
+    as_transform,
+    as_weights,
+    is_auto,
+    measure,
+    refuse_conflicts,
+)
+from sparse_recover.formulations.models import (
+    Family,
+    penalised,
+    uncorrelated,
+    within_budget,
+    within_radius,
+)
+from sparse_recover.formulations.norms import atom_norms
+from sparse_recover.formulations.selection import choose, fit_chosen, noise_level
+from sparse_recover.formulations.session import Session, interruptible
+from sparse_recover.modeling import Result, tv
+from sparse_recover.operators import Identity, Operator, operator
+from sparse_recover.operators.matrix import Matrix
+
+
+def tv_denoise(
+    y: Any,
+    *,
+    lam: float | None = None,
+    epsilon: float | None = None,
+    radius: float | None = None,
+    sigma: Any = "auto",
+    select: str | None = None,
+    isotropic: bool = True,
+    nonneg: bool = False,
+    **options: Any,
+) -> Result:
+    """Denoise a signal, an image or a volume by its total variation.
+
+    With `lam`, minimise ½‖x − y‖² + lam·TV(x). With `epsilon`, find the least TV within that
+    distance of y. With `radius`, find the nearest x whose TV is at most that. With none, `lam`
+    is chosen as in `tv_recover`.
+
+    >>> tv_denoise([0, 0, 1, 1], lam=0.5).x
+    array([0.25, 0.25, 0.75, 0.75])
+    """
+    refuse_conflicts(_unless_auto(sigma), select, lam=lam, epsilon=epsilon, radius=radius)
+    A = _identity(y)
+    if radius is None:
+        given = {"lam": lam, "epsilon": epsilon, "sigma": sigma, "select": select}
+        return tv_recover(A, y, isotropic=isotropic, nonneg=nonneg, **given, **options)
+    data, penalty = measure(A, y, sigma=sigma, nonneg=nonneg), partial(tv, isotropic=isotropic)
+    return Session(options).finish(within_budget(data, penalty, as_number(radius, "radius")))
+
+
+@interruptible
+def tv_recover(
+    A: Any,
+    y: Any,
+    *,
+    lam: float | None = None,
+    epsilon: float | None = None,
+    sigma: Any = "auto",
+    select: str | None = None,
+    isotropic: bool = True,
+    shape: Any = None,
+    real: bool = False,
+    nonneg: bool = False,
+    **options: Any,
+) -> Result:
+    """Minimise ½‖Ax − y‖² + lam·TV(x), or TV(x) subject to ‖Ax − y‖₂ ≤ epsilon.
+
+    Given neither, `lam` is chosen by SURE if `sigma` is known, and otherwise by GCV; both allow
+    for correlation between neighbouring measurements. A bare matrix needs `shape`. The other
+    arguments are `lasso`'s.
+    """
+    refuse_conflicts(_unless_auto(sigma), select, lam=lam, epsilon=epsilon)
+    session, penalty = Session(options), partial(tv, isotropic=isotropic)
+    data = _measure_image(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg)
+    if lam is not None:
+        return session.finish(penalised(data, penalty, as_number(lam, "lam")))
+    if epsilon is not None:
+        return session.finish(within_radius(data, penalty, as_number(epsilon, "epsilon")))
+    family = Family(data, penalty)
+    return fit_chosen(session, family, choose(session, family, select))
+
+
+@interruptible
+def tv_dantzig(
+    y: Any,
+    transform: Any,
+    *,
+    bound: Any = None,
+    sigma: Any = "auto",
+    A: Any = None,
+    isotropic: bool = True,
+    shape: Any = None,
+    real: bool = False,
+    nonneg: bool = False,
+    **options: Any,
+) -> Result:
+    """Minimise TV(x) subject to |W Aᴴ(Ax − y)| ≤ bound, for W the `transform`.
+
+    The residual may look like no atom of W. `bound` is one number or one per coefficient. From
+    `sigma`, atom φ's is σ‖Aφ‖√(2 log N) for N atoms. The other arguments are `tv_recover`'s.
+    """
+    refuse_conflicts(_unless_auto(sigma), bound=bound)
+    session, penalty = Session(options), partial(tv, isotropic=isotropic)
+    W, A = operator(transform, name="transform"), _identity(y) if A is None else A
+    data = _measure_image(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg, transform=W)
+    frame = W.reshaped(data.A.dims)
+    if bound is not None:
+        bound = as_weights(bound, "bound", W.dimsd, "the transform's output")
+    else:
+        level = noise_level(session, Family(data, penalty))
+        multiple = level * math.sqrt(2 * math.log(W.shape[0]))
+        bound = multiple * atom_norms(data.A, W)
+        session.chosen.update(bound=bound, multiple=multiple, sigma=level)
+    return session.finish(uncorrelated(data, penalty, bound, frame))
+
+
+def _measure_image(
+    A: Any, y: Any, shape: Any, transform: Any = None, **options: Any
+) -> Measurement:
+    data = measure(A, y, shape=shape, transform=as_transform(transform), **options)
+    # A flattened image would silently get the TV of a signal.
+    if len(data.A.dims) == 1 and shape is None and not any(map(_knows_shape, (A, transform))):
+        raise ValueError(
+            f"A is a bare matrix, so the unknown's shape is not known. Pass shape=, such as "
+            f"(rows, columns) for an image or {data.A.dims} for a signal."
+        )
+    return data
+
+
+def _knows_shape(op: Any) -> bool:
+    return isinstance(op, pylops.LinearOperator) and not isinstance(op, Matrix | pylops.MatrixMult)
+
+
+def _identity(y: Any) -> Operator:
+    shape = as_array(y, "y", finite=False).shape
+    if not shape:
+        raise ValueError("y is a scalar; total variation needs a signal, an image or a volume.")
+    return Identity(shape)
+
+
+def _unless_auto(sigma: Any) -> Any:
+    return None if is_auto(sigma) else sigma
