@@ -14,8 +14,8 @@ from benchmarks.timing import fewest_iterations
 
 ACCURACY = 1e-6
 # spgl1 chooses its own steps; this decides when it moves along its Pareto curve.
-# The best of 1e-5, 1e-4, ..., 1e-1.
-DECREASE_TOLERANCE = 1e-4
+# The best of 1e-5, 1e-4, 1e-3 and 1e-2.
+DECREASE_TOLERANCE = 1e-2
 
 
 def named(mask, y, tol):

@@ -14,8 +14,8 @@ from benchmarks import imaging, primal_dual
 
 SIGMA, LAM = 0.5, 5.0
 # The peer's primal step, and the norm to which it scales the projector beside the gradient.
-# The best pair of a grid with ratio 2.
-STEP, PROJECTOR_NORM = 0.002, 4.0
+# The best of a grid: steps in ratio 2, and norms in ratio √2.
+STEP, PROJECTOR_NORM = 0.0005, 2.8
 
 
 def named(shape, radians, y, tol):

@@ -11,7 +11,7 @@ from benchmarks import imaging, primal_dual
 
 ACCURACY = 1e-3
 # The best of a grid with ratio 2.
-STEP = 0.005
+STEP = 0.0025
 
 
 def named(mask, y, tol):
@@ -59,4 +59,3 @@ def race(side, lines):
 
 def run():
     yield from race(256, 22)
-    yield from race(240, 19)

@@ -19,10 +19,10 @@ import sparse_recover as sr
 from benchmarks import imaging
 
 COILS, SIGMA, LAM = 8, 0.01, 0.005
-# The maps' squares sum to one, so the operator's norm is at most one. The best of 1, 1.1, ..., 1.5.
-WAVELET_STEP = 1.3
+# The maps' squares sum to one, so the operator's norm is at most one. The best of 1, 1.1, ..., 1.4.
+WAVELET_STEP = 1.2
 # The best of a grid with ratio 2. With the differences, the squared norm is at most nine.
-TV_STEP = 1.0
+TV_STEP = 0.5
 
 
 def haar(shape):
@@ -98,5 +98,5 @@ def race(name, transform, make_app, their_transform):
 def run():
     wavelet = sigpy.linop.Wavelet((256, 256), wave_name="haar")
     yield from race("L1WaveletRecon", haar, wavelet_app, wavelet)
-    differences = sigpy.linop.FiniteDifference((192, 192))
+    differences = sigpy.linop.FiniteDifference((256, 256))
     yield from race("TotalVariationRecon", periodic_differences, tv_app, differences)

@@ -14,8 +14,6 @@ from benchmarks import imaging
 from benchmarks.timing import fewest_iterations
 
 SIGMA = LAM = 0.1
-# The fastest of prox_tv's "dr", "pd", "yang", "condat", "chambolle-pock" and "kolmogorov".
-METHOD = "dr"
 
 
 def named(y, isotropic, tol):
@@ -32,7 +30,8 @@ def isotropic_peer(y, count):
 
 
 def anisotropic_peer(y, count):
-    return prox_tv.tv1_2d(y, LAM, n_threads=2, max_iters=count, method=METHOD)
+    # Of its methods only "kolmogorov" comes close, and that one runs on a single thread.
+    return prox_tv.tv1_2d(y, LAM, n_threads=2, max_iters=count, method="dr")
 
 
 def objective(y, isotropic, x):
