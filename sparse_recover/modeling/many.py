@@ -48,9 +48,9 @@ def solve_many(
             that vary are scalars, as in a sweep.
 
     >>> x, y = cp.Variable(), cp.Parameter()
-    >>> problem = cp.Problem(cp.Minimize(cp.square(x - y)), [x >= 0])
-    >>> [round(float(result.x), 3) for result in solve_many(problem, {y: [-1, 2]})]
-    [0.0, 2.0]
+    >>> problem = cp.Problem(cp.Minimize(cp.square(x - y)), [x >= 3])
+    >>> [round(float(result.x), 3) for result in solve_many(problem, {y: [1, 5]})]
+    [3.0, 5.0]
     """
     rows = _rows(problem, values)
     options = {"warm_start": all(p.size == 1 for p in values), **options, "progress": False}

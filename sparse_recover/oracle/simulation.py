@@ -11,6 +11,7 @@ import numpy as np
 
 from sparse_recover.arrays import Array, inner, is_complex
 from sparse_recover.checks import as_array, as_count, as_number, as_shaped
+from sparse_recover.mapping import map_over
 from sparse_recover.operators import operator
 from sparse_recover.oracle.ideal import projection_risk
 
@@ -60,9 +61,7 @@ def simulate(
         clean = A @ as_shaped(truth, "truth", A.dims, "the input of A")
     seeds = np.random.SeedSequence(seed).spawn(as_count(trials, "trials", least=2))
     trial = functools.partial(_loss, estimator, truth, clean, sigma)
-    losses = np.fromiter(
-        map(trial, seeds) if executor is None else executor.map(trial, seeds), float
-    )
+    losses = np.array(map_over(trial, seeds, executor))
     risk, error = float(losses.mean()), float(losses.std(ddof=1)) / math.sqrt(losses.size)
     return Simulation(risk, error, ideal, risk / (sigma**2 + ideal))
 

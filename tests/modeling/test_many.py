@@ -1,0 +1,185 @@
+import multiprocessing
+import os
+import signal
+import warnings
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse.linalg
+
+import sparse_recover as sr
+from sparse_recover.mapping import map_over
+from tests.workers import Recorded, crash_once
+
+SIGNALS = np.random.default_rng(0).standard_normal((12, 16))
+C = sr.Cosine(16)
+
+
+class Inline(Executor):
+    """A kind of executor that the library does not know."""
+
+    def submit(self, function, *arguments):
+        future = Future()
+        try:
+            future.set_result(function(*arguments))
+        except ValueError as error:
+            future.set_exception(error)
+        return future
+
+
+@pytest.fixture(scope="module")
+def processes():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(params=["here", "unknown", "threads", "processes", "client"])
+def executor(request):
+    if request.param in ("processes", "client"):
+        yield request.getfixturevalue(request.param)
+        return
+    with ThreadPoolExecutor(3) as threads:
+        yield {"here": None, "unknown": Inline(), "threads": threads}[request.param]
+
+
+def lasso(A=C):
+    x, y, lam = cp.Variable(16), cp.Parameter(16, name="y"), cp.Parameter(nonneg=True, value=0.5)
+    return cp.Problem(cp.Minimize(cp.sum_squares(A @ x - y) / 2 + lam * cp.norm1(x))), y, lam
+
+
+def shrunk(signal, lam=0.5):
+    return pytest.approx(sr.soft_threshold(C.H @ signal, lam), abs=1e-4)
+
+
+def test_results_come_in_order_and_leave_the_problem_alone(executor):
+    problem, y, lam = lasso()
+    lams = np.linspace(0.1, 1, len(SIGNALS))
+    results = sr.solve_many(problem, {y: SIGNALS, lam: lams}, executor, tol=1e-10)
+    assert [r.x for r in results] == list(map(shrunk, SIGNALS, lams))
+    assert [r.problem.value for r in results] == pytest.approx([r.value for r in results])
+    assert (y.value, lam.value, problem.status, problem.variables()[0].value) == (
+        None,
+        0.5,
+        None,
+        None,
+    )
+
+
+def test_a_failed_problem_does_not_lose_the_others(executor):
+    problem, y, _ = lasso()
+    signals = [SIGNALS[0], np.full(16, np.nan), SIGNALS[2], [1, 2]]
+    with pytest.warns(sr.NotOptimalWarning, match=r"2 of 4 .* \[1, 3\]"):
+        results = sr.solve_many(problem, {y: signals}, executor, tol=1e-10)
+    assert [r.status for r in results] == ["optimal", "solver_error"] * 2
+    assert results[2].x == shrunk(SIGNALS[2])
+    assert "value of y has shape (2,)" in results[3].message
+
+
+def test_copies_hold_every_variable_and_dual_and_one_warning_covers_the_batch(executor):
+    a, b, total = cp.Variable(name="a"), cp.Variable(name="b"), cp.Parameter()
+    problem = cp.Problem(cp.Minimize(cp.exp(a) + cp.exp(b)), [a + b >= total, a <= 2, b <= 2])
+    total.value = 0
+    problem.solve()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", sr.NotOptimalWarning)
+        first, second, third = sr.solve_many(problem, {total: [-2, 2, 5]}, executor)
+    assert [warning.category for warning in caught] == [sr.NotOptimalWarning]
+    assert first.problem.var_dict["b"].value == pytest.approx(-1, abs=1e-3)
+    assert second.problem.constraints[0].dual_value == pytest.approx(np.e, rel=1e-3)
+    assert third.status == third.problem.status == "infeasible"
+
+
+@pytest.mark.parametrize("kind", ["processes", "client"])
+def test_the_operator_goes_to_each_worker_once(kind, request, tmp_path):
+    pool = request.getfixturevalue(kind)
+    problem, y, _ = lasso(sr.operator(Recorded(C, tmp_path)))
+    results = sr.solve_many(
+        problem, {y: SIGNALS}, pool.get_executor() if kind == "client" else pool
+    )
+    assert {r.status for r in results} == {"optimal"}
+    arrivals = [int(path.name.split()[0]) for path in tmp_path.iterdir()]
+    assert 1 <= len(arrivals) == len(set(arrivals)) <= 2
+    assert os.getpid() not in arrivals
+
+
+def test_a_killed_dask_workers_tasks_are_rerun(client, tmp_path):
+    problem, y, _ = lasso()
+    crash = crash_once(tmp_path / "crashed")
+    results = sr.solve_many(problem, {y: SIGNALS}, client, tol=1e-10, callback=crash)
+    assert (tmp_path / "crashed").exists()
+    assert [r.x for r in results] == list(map(shrunk, SIGNALS))
+
+
+def test_threads_need_no_pickling_and_processes_say_that_they_do(processes):
+    A = scipy.sparse.linalg.LinearOperator((16, 16), lambda x: C @ x, lambda y: C.H @ y)
+    problem, y, _ = lasso(sr.operator(A))
+    with ThreadPoolExecutor(2) as threads:
+        assert sr.solve_many(problem, {y: SIGNALS}, threads, tol=1e-10)[5].x == shrunk(SIGNALS[5])
+    with pytest.raises(TypeError, match="work that pickles"):
+        sr.solve_many(problem, {y: SIGNALS}, processes)
+
+
+def test_ctrl_c_keeps_what_is_finished():
+    problem, y, _ = lasso()
+
+    def interrupt(so_far):
+        if np.array_equal(so_far.problem.param_dict["y"].value, SIGNALS[2]):
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.warns(sr.NotOptimalWarning, match="Interrupted"):
+        results = sr.solve_many(problem, {y: SIGNALS[:4]}, callback=interrupt)
+    assert [r.status for r in results] == ["optimal"] * 2 + ["user_limit"] * 2
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, iter, np.ndarray.tolist, lambda a: a[..., None]])
+def test_kinds_of_sequence(convert):
+    problem, y, _ = lasso()
+    results = sr.solve_many(problem, {y: convert(SIGNALS[:2])}, tol=1e-10)
+    assert [r.x for r in results] == list(map(shrunk, SIGNALS[:2]))
+    assert sr.solve_many(problem, {y: []}) == []
+
+
+def test_progress_counts_problems(capsys):
+    problem, y, _ = lasso()
+    sr.solve_many(problem, {y: SIGNALS[:3]}, progress=True)
+    assert "3/3" in capsys.readouterr().err
+
+
+def test_faults_of_the_whole_batch_are_raised():
+    problem, y, lam = lasso()
+    for values, options, words in [
+        ({y: SIGNALS, lam: [1]}, {}, "as many values"),
+        ({cp.Parameter(): [1]}, {}, "Parameters of this problem"),
+        ({lam: 1.0}, {}, "a sequence"),
+        ({y: SIGNALS.T}, {}, "has shape"),
+        ({y: SIGNALS}, {"tol": -1}, "tol must be"),
+        ({y: SIGNALS}, {"executor": 2}, "executor must be"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=words):
+            sr.solve_many(problem, values, **options)
+
+
+def test_mapping_raises_the_first_error_unless_told_to_keep_going(executor):
+    with pytest.raises(ValueError, match="invalid literal"):
+        map_over(int, ["1", "x"], executor)
+    assert map_over(int, ["x", "2"], executor, keep_going=True)[1] == 2
