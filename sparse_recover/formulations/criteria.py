@@ -25,6 +25,8 @@ PER_COLUMN: dict[str, Callable[[int, int], float]] = {
 # and takes at most this many multiplications.
 _ENOUGH_SPARE_ROWS = 20
 _MOST_WORK = 10**9
+_FURTHER_COLUMNS = 16
+_MOST_TRIALS = 5
 
 
 def criterion_costs(problem: SubsetProblem, criterion: str, sigma: float) -> Array:
@@ -69,12 +71,25 @@ def _sparse_fit(problem: SubsetProblem, rows: int, deadline: float) -> tuple[flo
     spare = max(rows - kept, 1)
     sizes = np.arange(min(candidates, spare // 2) + 1)
     factors = np.exp(2 * (_log_choices(candidates, sizes[-1]) + sizes) / (spare - sizes))
-    pilot = replace(problem, costs=np.zeros(sizes.size), factors=factors)
-    for point in (branch_and_bound if problem.A.column_gain else swap_search)(pilot):
-        size = np.count_nonzero(point.x[problem.counted])
+    error, size = _search(replace(problem, costs=np.zeros(sizes.size), factors=factors), deadline)
+    # That search can stall where several columns pay only together; plain penalties get past.
+    reach, lam = sizes[: size + _FURTHER_COLUMNS + 1], error / spare
+    found, trials = size, [(error, size)]
+    while found < reach[-1] and lam > problem.negligible and len(trials) <= _MOST_TRIALS:
+        trial = replace(problem, costs=lam * reach, factors=np.ones(reach.size))
+        trials.append(_search(trial, deadline))
+        found, lam = trials[-1][1], lam / 4
+    error, size = min(trials, key=lambda trial: factors[trial[1]] * trial[0])
+    return error, size + kept
+
+
+def _search(problem: SubsetProblem, deadline: float) -> tuple[float, int]:
+    """The squared error and size of a good subset."""
+    for point in (branch_and_bound if problem.A.column_gain else swap_search)(problem):
+        x = point.x
         if time.perf_counter() > deadline:
             break
-    return 2 * point.value / factors[size], int(size) + kept
+    return length(problem.A.apply(x) - problem.y) ** 2, int(np.count_nonzero(x[problem.counted]))
 
 
 def _log_choices(columns: int, most: int) -> Array:
