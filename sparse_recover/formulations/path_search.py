@@ -60,7 +60,7 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
     weight = float(weights[np.argmin(scores)])
     if sigma is None:
         x = solutions(A, y, np.geomspace(top, weight, 4) if top else np.zeros(1))[-1]
-        sigma = length(A @ x - y) / math.sqrt(max(rows - np.count_nonzero(x), 1))
+        sigma = length(A @ x - y) / math.sqrt(max(rows - int(np.count_nonzero(x)), 1))
     return Choice(weight, sigma, select)
 
 
@@ -96,7 +96,8 @@ def rows_vouch_for_each_other(A: Any) -> bool:
     squares = A * A
     peaks = squares.max(axis=0)
     peaks = peaks.toarray().ravel() if scipy.sparse.issparse(peaks) else peaks
-    return 2 * np.count_nonzero(2 * peaks > squares.sum(axis=0)) <= np.count_nonzero(peaks)
+    lonely = np.count_nonzero(2 * peaks > squares.sum(axis=0))
+    return bool(2 * lonely <= np.count_nonzero(peaks))
 
 
 def without_centring(A: Any, y: Array) -> tuple[Any, Array]:

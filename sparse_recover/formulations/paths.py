@@ -9,7 +9,7 @@ import numpy as np
 
 from sparse_recover.arrays import Array, with_precision
 from sparse_recover.checks import as_array, as_count, as_number
-from sparse_recover.formulations.measurement import Measurement, measure
+from sparse_recover.formulations.measurement import measure
 from sparse_recover.formulations.models import Family, l1_penalty
 from sparse_recover.formulations.refit import fit_support
 from sparse_recover.formulations.session import Session, warned
@@ -18,10 +18,12 @@ from sparse_recover.solvers import explicit
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path:
-    """Attributes:
-    values: the weights or bounds.
-    x: the solution at each, along the first axis. NaN where there is none, or it was not reached.
-    statuses: the status of each.
+    """A sequence of solutions.
+
+    Attributes:
+        values: the weights or bounds.
+        x: the solution at each, along the first axis; NaN if there is none or it was not reached.
+        statuses: the status of each.
     """
 
     values: Array
@@ -126,7 +128,7 @@ def _values(
 
 
 def _path(session: Session, family: Family, values: Array) -> Path:
-    data: Measurement = family.data
+    data = family.data
     order = np.argsort(-values, kind="stable")
     x = np.full((len(values), data.A.shape[1]), np.nan, complex if data.is_complex else float)
     # The exact path takes no limits or callbacks, and meets any tolerance.

@@ -71,7 +71,10 @@ def coloured(data: Measurement, trial: Trial, probes: list[Array]) -> list[Array
     spectrum = np.exp(sum(slope * cosine for slope, cosine in zip(slopes, cosines, strict=True)))
     spectrum /= spectrum.mean()
     filtered = [scipy.fft.ifftn(spectrum * scipy.fft.fftn(_laid_out(data, b))) for b in probes]
-    return filtered if data.grid is None else [b[data.grid] for b in filtered]
+    if data.grid is not None:
+        filtered = [b[data.grid] for b in filtered]
+    # A fit that interpolates must be seen to use exactly all the degrees of freedom.
+    return [b * (data.size / inner(b, white)) for b, white in zip(filtered, probes, strict=True)]
 
 
 def _power(data: Measurement, values: Array) -> Array:

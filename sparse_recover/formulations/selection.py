@@ -20,8 +20,8 @@ from sparse_recover.formulations.trial_search import (
 from sparse_recover.modeling import Result
 
 RULES = ("cv", "gcv", "sure", "discrepancy", "universal")
-# From this many rows on, GCV on one path is as good as cross-validation on ten.
-_MOST_CROSS_VALIDATED = 500
+# With more rows than this, in all or per column, GCV on one path stands in for ten folds.
+_MOST_ROWS, _MOST_ROWS_PER_COLUMN = 500, 5
 
 
 def choose(session: Session, family: Family, select: str | None, refit: bool = False) -> Choice:
@@ -82,7 +82,7 @@ def _default_rule(family: Family, refit: bool) -> str:
     if family.dantzig and data.sigma is not None:
         return "universal"
     if (refit or data.sigma is None) and _has_exact_path(family):
-        small = data.size <= _MOST_CROSS_VALIDATED
+        small = data.size <= min(_MOST_ROWS, _MOST_ROWS_PER_COLUMN * data.A.shape[1])
         if (small or refit) and rows_vouch_for_each_other(data.real_matrix):
             return "cv"
     # SURE and GCV judge the shrunk fit, whose best support is too large to refit.

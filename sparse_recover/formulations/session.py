@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -18,13 +19,11 @@ _SEARCH_SHARE = 0.6
 
 
 class InterruptedSearchError(Exception):
-    """Ctrl-C ended a trial solve. Carries the latest fit to the real data."""
+    """Ctrl-C ended a trial solve. Carries that trial's result."""
 
 
 class Session:
-    """Attributes:
-    chosen: what has been chosen so far, for `Result.chosen`.
-    """
+    """Holds the options for `solve`, and gathers `Result.chosen` in `chosen`."""
 
     def __init__(self, options: dict[str, Any]) -> None:
         self.options = options
@@ -46,7 +45,11 @@ class Session:
         options = {**self.options, "time_limit": self.remaining(), **overrides}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NotOptimalWarning)
-            return solve(problem, **options)
+            result = solve(problem, **options)
+        if result.status == "user_limit" and not self.remaining():
+            message = f"Stopped at the time limit of {self._limit:g} s; raise time_limit to go on."
+            return replace(result, message=message)
+        return result
 
     def trial(self, problem: cp.Problem, tol: float, max_iter: int) -> Result:
         """A loose, warm solve within a search."""
@@ -59,15 +62,21 @@ class Session:
     def finish(self, problem: cp.Problem, **chosen: Any) -> Result:
         """The solve whose answer the user gets."""
         self.chosen.update(chosen)
-        result = solve(problem, **{**self.options, "time_limit": self.remaining()})
+        result = self.quietly(problem)
         if self._cut_short and result.status == "optimal":
             message = "The time limit cut the choice of weight short; raise time_limit."
-            result = warned(replace(result, status="user_limit", message=message))
-        return replace(result, chosen=self.chosen) if self.chosen else result
+            result = replace(result, status="user_limit", message=message)
+        return warned(replace(result, chosen=self.chosen) if self.chosen else result)
 
 
 def warned(result: Result) -> Result:
-    warnings.warn(f"Status {result.status}. {result.message}", NotOptimalWarning, stacklevel=4)
+    """Warn of any status but "optimal", at the line that called into the package."""
+    if result.status != "optimal":
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith("sparse_recover."):
+            frame, level = frame.f_back, level + 1
+        message = f"Status {result.status}. {result.message}"
+        warnings.warn(message, NotOptimalWarning, stacklevel=level)
     return result
 
 

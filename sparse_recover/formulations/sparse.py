@@ -100,7 +100,7 @@ def lasso(
         sigma: the noise's standard deviation: one number, "auto", or one for each measurement,
             with infinity for a bad one.
         select: "cv", "gcv", "sure", "discrepancy" or "universal". By default SURE if `sigma` is
-            known; otherwise cross-validation on a real matrix of up to 500 rows, and else GCV.
+            known; otherwise GCV, or cross-validation on a real matrix with few rows.
         transform: penalise `transform @ x`.
         weights: a factor for each penalised entry; zero leaves it free.
         refit: finish with least squares on the support.

@@ -109,7 +109,8 @@ def tv_dantzig(
     """Minimise TV(x) subject to |W Aᴴ(Ax − y)| ≤ bound, for W the `transform`.
 
     The residual may look like no atom of W. `bound` is one number or one per coefficient. From
-    `sigma`, atom φ's is σ‖Aφ‖√(2 log N) for N atoms. The other arguments are `tv_recover`'s.
+    `sigma`, atom φ's is σ‖Aφ‖√(4 + log r), with r atoms per sample: 2σ‖Aφ‖ in a basis.
+    The other arguments are `tv_recover`'s.
     """
     refuse_conflicts(_unless_auto(sigma), bound=bound)
     session, penalty = Session(options), partial(tv, isotropic=isotropic)
@@ -120,7 +121,8 @@ def tv_dantzig(
         bound = as_weights(bound, "bound", W.dimsd, "the transform's output")
     else:
         level = noise_level(session, Family(data, penalty))
-        multiple = level * math.sqrt(2 * math.log(W.shape[0]))
+        # The universal multiple, √(2 log atoms), smooths so much that the error about doubles.
+        multiple = level * math.sqrt(4 + math.log(max(W.shape[0] / W.shape[1], 1)))
         bound = multiple * atom_norms(data.A, W)
         session.chosen.update(bound=bound, multiple=multiple, sigma=level)
     return session.finish(uncorrelated(data, penalty, bound, frame))
