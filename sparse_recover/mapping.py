@@ -99,12 +99,12 @@ def _submitter(task: Task, executor: Any) -> Iterator[Callable[[Any], Future[Any
     elif type(executor).__module__.startswith("distributed."):
         import cloudpickle
 
-        executor = executor if isinstance(executor, Executor) else executor.get_executor()
+        dask: Any = executor if isinstance(executor, Executor) else executor.get_executor()
         with warnings.catch_warnings():
             # Unlike scattered data, a result that the scheduler can rebuild outlives any worker.
             warnings.filterwarnings("ignore", "Sending large graph")
-            shared = executor._client.submit(bytes, _pickled(task, cloudpickle), pure=False)
-        yield partial(executor.submit, run, shared, pure=False)
+            shared = dask._client.submit(bytes, _pickled(task, cloudpickle), pure=False)
+        yield lambda item: dask.submit(run, shared, item, pure=False)
     elif isinstance(executor, Executor):
         yield partial(executor.submit, run, _pickled(task, pickle))
     else:

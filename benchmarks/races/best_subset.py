@@ -3,20 +3,15 @@
 Needs `pip install el0ps mpich abess`.
 """
 
-from collections import deque
+import warnings
 
 import numpy as np
 
+import sparse_recover as sr
 from benchmarks.timing import Outcome, timed
-from sparse_recover.solvers import subset
 
 # el0ps is stopped here, so a ratio against this time is a lower bound.
 PEER_SECONDS = 30
-
-
-def best_subset(A, y, method="exact", **goal):
-    solver = {"exact": subset.branch_and_bound, "swap": subset.swap_search}[method]
-    return deque(solver(subset.SubsetProblem.of(A, y, **goal)), maxlen=1)[0].x
 
 
 def simulate(rows, columns, size, correlation, snr, seed):
@@ -39,7 +34,8 @@ def exact(size, correlation, snr, seed):
 
     A, y, sigma = simulate(150, 80, size, correlation, snr, seed)
     lam = sigma**2 * np.log(80)
-    ours, x = timed(lambda: best_subset(A, y, lam=lam))
+    ours, proved = timed(lambda: sr.best_subset(A, y, lam=lam))
+    x = proved.x
     # The peer is told the largest coefficient of the answer, to within a fifth.
     arguments = compiled_clone(Leastsquares(y)), compiled_clone(Bigm(1.2 * abs(x).max()))
     arguments += np.asfortranarray(A), lam
@@ -49,7 +45,7 @@ def exact(size, correlation, snr, seed):
         return np.sum((A @ x - y) ** 2) / 2 + lam * np.count_nonzero(x)
 
     case = f"best subset 150×80, {size} columns, correlation {correlation}, SNR {snr}"
-    excess = max(objective(x) / objective(result.x) - 1, 0)
+    excess = max(objective(x) / objective(result.x) - 1, proved.gap)
     return Outcome(case, f"el0ps ({result.status})", ours, theirs, 10, excess, 1e-9)
 
 
@@ -59,7 +55,8 @@ def swaps(size, correlation, snr, seed):
     A, y, _ = simulate(1000, 10_000, size, correlation, snr, seed)
     # abess ignores gains below a fixed size, so it needs entries of about unit variance.
     A, y = np.sqrt(1000) * A, np.sqrt(1000) * y
-    ours, x = timed(lambda: best_subset(A, y, "swap", k=size))
+    with warnings.catch_warnings(action="ignore", category=sr.NotOptimalWarning):
+        ours, x = timed(lambda: sr.best_subset(A, y, k=size, method="swap").x)
     peer = LinearRegression(support_size=size, fit_intercept=False, thread=0)
     theirs, fitted = timed(lambda: peer.fit(A, y))
     excess = max(np.linalg.norm(A @ x - y) / np.linalg.norm(A @ fitted.coef_ - y) - 1, 0)

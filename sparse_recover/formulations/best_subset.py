@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 
 from sparse_recover.checks import as_choice, as_number
 from sparse_recover.formulations.criteria import PER_COLUMN, criterion_costs, estimate_noise
@@ -58,7 +57,7 @@ def best_subset(
         options: for `solve`.
 
     >>> A = [[1, 0, 2 / 3], [0, 1, 2 / 3], [0, 0, 1 / 3]]
-    >>> np.flatnonzero(best_subset(A, [1, 1, 0], k=2).x)
+    >>> best_subset(A, [1, 1, 0], k=2).x.nonzero()[0]
     array([0, 1])
     """
     as_choice(method, "method", ["exact", *planning.HEURISTICS])
@@ -91,7 +90,7 @@ def best_subset(
         model = within_budget(data, _counter(problem), size)
     result = solve(model, time_limit=time_limit, **_planned(options, plan))
     if criterion == "ebic":
-        size.value = chosen["k"] = int(np.count_nonzero(np.ravel(result.x)[problem.counted]))
+        size.value = chosen["k"] = int(_counter(problem)(model.variables()[0]).value)
     return replace(result, chosen=chosen)
 
 

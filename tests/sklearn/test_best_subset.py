@@ -4,7 +4,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
-from sparse_recover.sklearn.best_subset import BestSubset
+from sparse_recover.sklearn import BestSubset
 from tests.solvers.subset.cases import correlated, least_errors
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array
-from sparse_recover.operators.algebra import OnReal, factors_of, product, split_multiple
+from sparse_recover.operators.algebra import OnReal, factors_of, product, scaled, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.pointwise import Gather
@@ -159,7 +159,8 @@ def _placed(form: Form, block: int, mask: Array | bool) -> Array:
 def _least_squares(form: Form, fits: Sequence[Term]) -> tuple[Operator, Array, float]:
     """A, y and c for which the terms add up to ½c‖Ax − y‖²."""
     curvatures = [term.function.slope(1.0, term.size) for term in fits]
-    rows, data = [], []
+    rows: list[Operator] = []
+    data = []
     for term, curvature in zip(fits, curvatures, strict=True):
         weight = math.sqrt(curvature / curvatures[0])
         blocks = [
@@ -168,7 +169,7 @@ def _least_squares(form: Form, fits: Sequence[Term]) -> tuple[Operator, Array, f
             else Matrix(scipy.sparse.csr_array((term.size, unknown.size)))
             for k, unknown in enumerate(form.unknowns)
         ]
-        rows.append(weight * (stack(*(op.H for op in blocks)).H if blocks[1:] else blocks[0]))
+        rows.append(scaled(stack(*(op.H for op in blocks)).H if blocks[1:] else blocks[0], weight))
         data.append(weight * (term.zeros() if term.offset is None else term.offset))
     return stack(*rows) if rows[1:] else rows[0], np.concatenate(data), curvatures[0]
 
