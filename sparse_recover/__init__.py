@@ -1,6 +1,7 @@
 """Recover signals and images from few or noisy measurements."""
 
 from sparse_recover import oracle as oracle
+from sparse_recover import plot as plot
 from sparse_recover.estimators import *  # noqa: F403
 from sparse_recover.estimators.adaptive import *  # noqa: F403
 from sparse_recover.formulations import *  # noqa: F403

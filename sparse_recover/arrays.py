@@ -1,6 +1,7 @@
 """Precision and inner products of real and complex arrays."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sparse_recover.threads import kernel
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
+Map = Callable[[Array], Array]
 
 _DTYPES: dict[tuple[bool, bool], np.dtype[Any]] = {
     (True, False): np.dtype(np.float32),
@@ -36,6 +38,11 @@ def with_precision(array: Any, single: bool) -> Any:
     return array.astype(_DTYPES[single, is_complex(array)], copy=False)
 
 
+def widened(array: Array) -> Array:
+    """A copy in double precision."""
+    return array.astype(_DTYPES[False, is_complex(array)])
+
+
 def real_view(array: Array) -> Array:
     """A contiguous array's numbers, flat, with real and imaginary parts interleaved."""
     return array.reshape(-1).view(array.real.dtype)
@@ -52,6 +59,22 @@ def inner(a: Array, b: Array) -> float:
 def length(a: Array) -> float:
     """The Euclidean norm of all the entries."""
     return math.sqrt(inner(a, a))
+
+
+@kernel
+def weighted_square(values: Array, weights: Array) -> float:
+    """Σ weights·|values|², for flat arrays."""
+    total = 0.0
+    for j in range(values.size):
+        real, imaginary = np.float64(values[j].real), np.float64(values[j].imag)
+        total += weights[j] * (real * real + imaginary * imaginary)
+    return total
+
+
+def random_signs(size: int) -> Array:
+    """A reproducible probe of ±1, far cheaper to draw than a Gaussian one."""
+    bits = np.unpackbits(np.frombuffer(np.random.default_rng(0).bytes(size // 8 + 1), np.uint8))
+    return 2.0 * bits[:size] - 1
 
 
 def gaussian(size: int, *, complex: bool, seed: int = 0) -> Array:

@@ -34,8 +34,9 @@ def is_small_and_explicit(form: Form) -> bool:
     return all(op.is_explicit for term in form.terms for op in term.maps.values())
 
 
-def accuracy_options(solver: str, tol: float, seconds: float | None) -> dict[str, Any]:
+def accuracy_options(solver: str, settings: Settings) -> dict[str, Any]:
     """Ask the solvers that we know for well within `tol`."""
+    tol = settings.tol
     fine = min(1e-8, max(tol / 100, 1e-12))
     options: dict[str, Any] = {
         "CLARABEL": {"tol_gap_abs": fine, "tol_gap_rel": fine, "tol_feas": fine},
@@ -43,7 +44,9 @@ def accuracy_options(solver: str, tol: float, seconds: float | None) -> dict[str
         "SCS": {"eps_abs": tol / 100, "eps_rel": tol / 100},
     }.get(solver, {})
     limit = {"CLARABEL": "time_limit", "SCS": "time_limit_secs"}.get(solver)
-    return options if seconds is None or limit is None else {**options, limit: max(seconds, 1e-3)}
+    if limit is not None and settings.time_limit not in (None, math.inf):
+        options[limit] = max(settings.time_limit - settings.seconds, 1e-3)
+    return options
 
 
 def method(form: Form, solver: str, settings: Settings, reason: str) -> Method:
@@ -80,12 +83,11 @@ def _solve(form: Form, solver: str, settings: Settings) -> Point | None:
     unit = min((weight for weight, _ in costs if weight), default=1.0)
     objective = sum(weight / unit * cost for weight, cost in costs)
     problem = cp.Problem(cp.Minimize(objective), links + sets)
-    left = settings.time_limit and settings.time_limit - settings.seconds
     try:
         with warnings.catch_warnings():
             # The certificate judges the answer.
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            problem.solve(solver, **accuracy_options(solver, settings.tol, left))
+            problem.solve(solver, **accuracy_options(solver, settings))
     except cp.SolverError:
         if problem.solver_stats is None:
             raise

@@ -74,10 +74,9 @@ def _require_small(problem: cp.Problem, reason: str) -> None:
 
 def _attempt(problem: cp.Problem, unit: float, solver: str, settings: Settings) -> cp.Problem:
     scaled = cp.Problem(problem.objective * (1 / unit), problem.constraints)
-    left = settings.time_limit and settings.time_limit - settings.seconds
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        scaled.solve(solver, **accuracy_options(solver, settings.tol, left))
+        scaled.solve(solver, **accuracy_options(solver, settings))
     return scaled
 
 

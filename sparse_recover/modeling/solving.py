@@ -16,8 +16,9 @@ from sparse_recover.arrays import Array
 from sparse_recover.checks import as_array, as_count, as_number
 from sparse_recover.modeling import conic, fallback
 from sparse_recover.modeling.affine_rules import UnknownAtomError
+from sparse_recover.modeling.l0 import refuse_l0
 from sparse_recover.modeling.reader import Model, read_problem
-from sparse_recover.modeling.validation import require_convex, validate
+from sparse_recover.modeling.validation import refuse_nonconvex, validate
 from sparse_recover.modeling.writing import write
 from sparse_recover.solvers.driver import Outcome, Settings, drive
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
@@ -74,12 +75,14 @@ def solve(
     settings = Settings(
         as_number(tol, "tol", positive=True),
         None if max_iter is None else as_count(max_iter, "max_iter"),
-        None if time_limit in (None, math.inf) else as_number(time_limit, "time_limit"),
+        time_limit if time_limit in (None, math.inf) else as_number(time_limit, "time_limit"),
         progress,
     )
     solver = _solver_name(solver)
     validate(problem)
-    require_convex(problem)
+    if not problem.is_dcp():
+        refuse_l0(problem)
+        refuse_nonconvex(problem)
     try:
         result = _solve_model(
             problem, read_problem(problem), solver, settings, warm_start, callback
@@ -87,6 +90,7 @@ def solve(
     except InfeasibleError as error:
         result = _report(problem, None, Outcome("infeasible", str(error)), {}, settings)
     except UnknownAtomError as error:
+        refuse_l0(problem)
         result = fallback.solve_conic(problem, str(error), str(solver), settings)
     if result.status != "optimal":
         warnings.warn(f"Status {result.status}. {result.message}", NotOptimalWarning, stacklevel=2)

@@ -36,7 +36,7 @@ def validate(problem: Any) -> None:
             )
 
 
-def require_convex(problem: cp.Problem) -> None:
+def refuse_nonconvex(problem: cp.Problem) -> None:
     for part in (problem.objective, *problem.constraints):
         if not part.is_dcp():
             raise cp.error.DCPError(

@@ -92,6 +92,9 @@ class Adjoint(Operator):
     def _backward(self, y: Array) -> Array:
         return self.inner.apply(y)
 
+    def pull_back(self, outer: Spectrum) -> Spectrum | None:
+        return self.inner.pull_back(outer) if self.inner.is_normal else super().pull_back(outer)
+
     def _bound_norm(self) -> float:
         return self.inner.norm
 

@@ -129,6 +129,11 @@ class Operator(pylops.LinearOperator):
         """Whether this is made only of matrices that were given, and of indexing and differences."""
         return False
 
+    @property
+    def is_normal(self) -> bool:
+        """Whether A and Aᴴ are diagonal in the basis of `spectrum`, so that they pull back alike."""
+        return False
+
     def same_as(self, other: Operator) -> bool:
         """Whether `other` is known to be the same matrix."""
         return self is other or (

@@ -111,6 +111,10 @@ class Blur(Operator):
             return None
         return gram.scaled(outer.values) if outer.is_scalar or outer.shares_basis(gram) else None
 
+    @property
+    def is_normal(self) -> bool:
+        return self.spectrum is not None
+
     def circulant_bound(self) -> Spectrum | None:
         # The valid outputs are some of the periodic ones.
         return self._periodic_gram(self.dims) if self.mode in ("wrap", "valid") else None

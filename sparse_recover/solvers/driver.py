@@ -11,12 +11,16 @@ from sparse_recover.solvers.certificate import Certificate, Certifier
 from sparse_recover.solvers.divergence import infeasibility, unboundedness
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.lasso_finish import sharpen_lasso
 from sparse_recover.solvers.polish import polish
 from sparse_recover.solvers.progress import Progress
 from sparse_recover.solvers.result import Check
 
 _FIRST_CHECK = 8
 _CALLBACK_SPACING = 10
+_SHARP = 1e-13
+# Within this multiple of tol, the error is too erratic to leave to prediction.
+_NEAR = 20
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,7 @@ class _Run:
                 limit
                 or iterate.residual is None
                 or (predicted <= settings.tol and since >= 0.05 * taken)
+                or (outcome.certificate.error <= _NEAR * settings.tol and since >= 0.3 * taken > 0)
                 or (since >= max(_FIRST_CHECK, 1.5 * taken) and not iterate.is_gap)
                 or (since >= _CALLBACK_SPACING and settings.callback is not None)
             ):
@@ -119,17 +124,23 @@ class _Run:
     def _limit_reached(self) -> str | None:
         time_limit = self.settings.time_limit
         if self.outcome.iterations >= self._most:
-            return f"Stopped at {self._most:,} iterations; raise max_iter or tol."
+            return f"Stopped at {self._most:,} iterations; raise max_iter to go on."
         if time_limit is not None and self.settings.seconds >= time_limit:
-            return f"Stopped at the time limit of {time_limit:g} s; raise time_limit or tol."
+            return f"Stopped at the time limit of {time_limit:g} s; raise time_limit to go on."
         return None
 
     def certify(self, point: Point) -> Certificate:
-        certificate = self._certifier(point)
+        certificate = self._certifier(point, self.outcome.iterations)
         if certificate.needs_polish and certificate.gap <= self._polish_below:
             point = polish(self.form, point)
             self._polish_below = certificate.gap / 2
-            certificate = self._certifier(point)
+            certificate = self._certifier(point, self.outcome.iterations)
+        if _SHARP < certificate.gap <= self.settings.tol and (
+            sharp := sharpen_lasso(self.form, point)
+        ):
+            sharper = self._certifier(sharp, self.outcome.iterations)
+            if sharper.gap < certificate.gap:
+                point, certificate = sharp, sharper
         outcome = self.outcome
         outcome.point = self.warm.point = point
         outcome.certificate = certificate
@@ -146,7 +157,7 @@ class _Run:
         if certificate.error <= settings.tol and not certificate.needs_polish:
             raise _Finished("optimal", "")
         if point.duals and outcome.iterations > 4 * _FIRST_CHECK:
-            natural = self._certifier.natural_sizes()
+            natural = self._certifier.natural_sizes
             if certificate.violation and (reason := infeasibility(self.form, point, natural)):
                 raise _Finished("infeasible", reason)
             if reason := unboundedness(self.form, point, certificate.value, natural):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparse_recover.arrays import Array, BothPrecisions, length
+from sparse_recover.arrays import Array, BothPrecisions, length, widened
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import InfeasibleError, Term, cast
 from sparse_recover.solvers.functions import Norm2Ball, SumSquares
@@ -79,7 +79,7 @@ class Fit:
 
     def dual(self) -> Array:
         """The term's dual after the latest step, in double precision."""
-        pull = self._pull.astype(np.result_type(self._pull, float))
+        pull = widened(self._pull)
         if not self._softness:
             return self._to_data_space(pull)
         fitted = self._to_data_space(pull + self._data.like(pull) / self._softness)

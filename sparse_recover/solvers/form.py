@@ -12,7 +12,7 @@ import numpy as np
 from sparse_recover.arrays import Array, float_dtype, is_complex, is_single, length
 from sparse_recover.operators.algebra import Scalar
 from sparse_recover.operators.base import Operator
-from sparse_recover.solvers.functions import Function, Norm2Ball
+from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1, Norm1Ball, Norm2Ball
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,12 @@ class Term:
         """Whether the function acts on one block itself, perhaps shifted."""
         return self.sole is not None and isinstance(op := self.sole[1], Scalar) and op.factor == 1
 
+    @property
+    def is_shaping(self) -> bool:
+        """Whether the term bounds a block's own entries, or makes them sparse."""
+        kinds = Box | Norm1 | Norm1Ball | Bounded
+        return self.is_direct and self.offset is None and isinstance(self.function, kinds)
+
     @cached_property
     def offset_norm(self) -> float:
         return 0.0 if self.offset is None else length(self.offset)
@@ -95,13 +101,8 @@ class Form:
 
     def direct_term(self, block: int) -> int | None:
         """The term whose exact zeros and bounds the answer for `block` must have."""
-        direct = [
-            index
-            for index, term in enumerate(self.terms)
-            if term.is_direct and block in term.maps and not term.function.is_smooth
-        ]
-        # Rewriting puts first the terms that bound or sparsify the unknown itself.
-        return direct[0] if direct and self.terms[direct[0]].offset is None else None
+        shaping = (k for k, term in enumerate(self.terms) if block in term.maps and term.is_shaping)
+        return next(shaping, None)
 
 
 @dataclass(frozen=True, eq=False)

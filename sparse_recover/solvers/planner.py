@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from sparse_recover.solvers.denoising import tv_denoising
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.iterate import Method
+from sparse_recover.solvers.projected_dantzig import projected_dantzig
+from sparse_recover.solvers.sparse_finish import with_sparse_finish
 from sparse_recover.solvers.splitting import splitting
 from sparse_recover.solvers.subset.planning import subset_search
 from sparse_recover.solvers.working_sets import working_sets
@@ -15,6 +17,6 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     if not all(term.function.is_convex for term in form.terms):
         yield subset_search(form)
         return
-    if specialist := working_sets(form) or tv_denoising(form, tol):
+    if specialist := working_sets(form) or tv_denoising(form, tol) or projected_dantzig(form):
         yield specialist
-    yield splitting(form).at_most(patience)
+    yield with_sparse_finish(form, splitting(form), tol).at_most(patience)

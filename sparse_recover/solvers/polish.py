@@ -1,17 +1,19 @@
 """Meet equalities to rounding, without disturbing exact zeros and bounds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from sparse_recover.arrays import Array, inner, length
-from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.arrays import Array, length
+from sparse_recover.solvers.form import Form, Point, Term, Unknown, cast
 from sparse_recover.solvers.functions import Box, Norm1, Norm1Ball
 from sparse_recover.solvers.functions.groups import group_norms
+from sparse_recover.solvers.least_squares import least_squares
 
 _ROUNDING = 1e-13
 _ROUNDS = 4
+_SMALL = 300
 
 
 def polish(form: Form, point: Point) -> Point:
@@ -58,48 +60,36 @@ def _within_bounds(form: Form, block: int, x: Array) -> Array:
 
 
 def _least_squares(
-    form: Form, equalities: dict[int, Term], start: Sequence[Array], free: Sequence[Array]
+    form: Form, equalities: dict[int, Term], x: Sequence[Array], free: Sequence[Array]
 ) -> tuple[list[Array], bool]:
-    """Conjugate gradients on the normal equations, over the `free` entries."""
-    x = list(start)
-    images = {index: term.image(x) for index, term in equalities.items()}
-    # Each equality counts relative to its own data.
-    weights = {
-        index: 1
-        / (term.offset_norm or sum(op.norm * length(x[k]) for k, op in term.maps.items()) or 1)
-        for index, term in equalities.items()
-    }
-    residuals = {
-        index: -weights[index] * (images[index] - (0 if term.offset is None else term.offset))
-        for index, term in equalities.items()
-    }
-    direction, square = [np.zeros_like(block) for block in x], np.inf
-    unknowns = sum(block.size for block in x)
-    previous = np.inf
-    for step in range(min(10 * unknowns, 2000)):
-        missed = sum(inner(r, r) for r in residuals.values())
-        if missed <= _ROUNDING**2:
-            return x, True
-        # Small systems end by exhausting their dimensions, however slowly they start.
-        if step % 25 == 0:
-            if missed > previous / 4 and unknowns > 200:
-                break
-            previous = missed
-        scaled = {index: weights[index] * r for index, r in residuals.items()}
-        slopes = [form.adjoint(block, scaled) for block in range(len(x))]
-        slopes = [
-            0 * v if s is None else s * mask for s, v, mask in zip(slopes, x, free, strict=True)
-        ]
-        last, square = square, sum(inner(s, s) for s in slopes)
-        direction = [s + square / last * d for s, d in zip(slopes, direction, strict=True)]
-        images = {
-            index: weights[index] * term.image(direction) for index, term in equalities.items()
-        }
-        curvature = sum(inner(image, image) for image in images.values())
-        if square**2 <= 1e-28 * missed * curvature:
-            break
-        x = [block + square / curvature * d for block, d in zip(x, direction, strict=True)]
-        residuals = {
-            index: r - square / curvature * images[index] for index, r in residuals.items()
-        }
-    return x, False
+    """Move the `free` entries to meet the equalities, each relative to its own data."""
+    scales = [
+        term.offset_norm or sum(op.norm * length(x[k]) for k, op in term.maps.items()) or 1.0
+        for term in equalities.values()
+    ]
+    rows = np.cumsum([term.size for term in equalities.values()])[:-1]
+    columns = np.cumsum([unknown.size for unknown in form.unknowns])[:-1]
+
+    def blocks(flat: Array) -> list[Array]:
+        return list(map(Unknown.cast, form.unknowns, np.split(flat, columns)))
+
+    def stacked(parts: Iterable[Array]) -> Array:
+        return np.concatenate([part / scale for part, scale in zip(parts, scales, strict=True)])
+
+    def forward(change: Array) -> Array:
+        return stacked(term.image(blocks(change)) for term in equalities.values())
+
+    def adjoint(residual: Array) -> Array:
+        parts = zip(equalities.items(), np.split(residual, rows), scales, strict=True)
+        duals = {index: cast(part, term.is_complex) / scale for (index, term), part, scale in parts}
+        slopes = (form.adjoint(block, duals) for block in range(len(x)))
+        return np.concatenate(
+            [0 * v if s is None else s * f for s, v, f in zip(slopes, x, free, strict=True)]
+        )
+
+    # A small system ends by exhausting its dimensions, however slowly it starts.
+    moving = sum(int(mask.sum()) for mask in free)
+    patience = 25 + 3 * moving if moving <= _SMALL else 25
+    missed = stacked(-term.residual(x) for term in equalities.values())
+    change, missed = least_squares(forward, adjoint, missed, _ROUNDING, patience)
+    return [v + d for v, d in zip(x, blocks(change), strict=True)], length(missed) <= _ROUNDING

@@ -40,7 +40,7 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
             groups.append([index])
         else:
             group.append(index)
-    groups.sort(key=lambda group: not any(_is_bound_or_sparse(peeled[k][0]) for k in group))
+    groups.sort(key=lambda group: _precedence([peeled[k][0] for k in group]))
     merged = [_merge([peeled[k][0] for k in group]) for group in groups]
     trimmed = [_trim_gradient(term) for term in merged]
     terms = [_on_unknowns(term, form) for term, _ in trimmed]
@@ -65,9 +65,10 @@ def _on_unknowns(term: Term, form: Form) -> Term:
     return replace(term, maps=maps)
 
 
-def _is_bound_or_sparse(term: Term) -> bool:
-    kinds = Box | Norm1 | Norm1Ball | Bounded
-    return term.is_direct and term.offset is None and isinstance(term.function, kinds)
+def _precedence(terms: Sequence[Term]) -> tuple[bool, bool]:
+    """Bounds on an unknown come first, since only the first of its direct terms holds exactly."""
+    shaping = [term.function for term in terms if term.is_shaping]
+    return not any(isinstance(f, Box | Bounded) for f in shaping), not shaping
 
 
 # Moving multiples, weights and selections from the operator into the function.

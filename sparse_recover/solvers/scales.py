@@ -5,22 +5,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparse_recover.arrays import Array, gaussian, inner, length
-from sparse_recover.solvers.form import Form, Term, cast, rms
+from sparse_recover.arrays import Array, inner, length, random_signs
+from sparse_recover.operators.base import Operator
+from sparse_recover.solvers.form import Form, Term, Unknown, cast, rms
+
+# Duals are at their limits from the start, while a first guess is only so wrong.
+_FIRST_BIAS = 1.5
 
 
 def first_guess(form: Form) -> list[Array]:
-    """For each block, its share of the best multiple of Kᴴ b, from the first term that has data."""
-    guess = [unknown.zeros() for unknown in form.unknowns]
+    """For each block, its share of a rough fit to the first term that has data."""
+    guess: list[Array | None] = [None] * len(form.unknowns)
     for term in sorted(form.terms, key=lambda term: term.offset is None):
-        unset = [block for block in term.maps if not guess[block].any()]
-        target = _target(term) if unset else None
-        for block in unset if target is not None else ():
-            op = term.maps[block]
-            back = form.unknowns[block].cast(op.apply_adjoint(target))
-            if square := length(op.apply(back)) ** 2:
-                guess[block] = back * (inner(back, back) / square / len(term.maps))
-    return guess
+        unset = [block for block in term.maps if guess[block] is None]
+        if unset and (target := _target(term)) is not None:
+            for block in unset:
+                share = target / len(term.maps) if len(term.maps) > 1 else target
+                guess[block] = _rough_fit(term.maps[block], share, form.unknowns[block])
+    return [u.zeros() if x is None else x for u, x in zip(form.unknowns, guess, strict=True)]
 
 
 def _target(term: Term) -> Array | None:
@@ -28,22 +30,55 @@ def _target(term: Term) -> Array | None:
     return cast(target + term.zeros(), term.is_complex) if np.any(target) else None
 
 
+def _rough_fit(op: Operator, target: Array, unknown: Unknown) -> Array | None:
+    """The best constant if that explains most of the data, and the best multiple of Kᴴ(rest)."""
+    level: complex = 0.0
+    back = unknown.cast(op.apply_adjoint(target))
+    if not op.column_gain:
+        flat = op.apply(np.ones(unknown.size))
+        overlap = back.sum()
+        is_seen = length(flat) * length(target) > 1e-3 * length(back) * math.sqrt(unknown.size)
+        if is_seen and abs(overlap) > 0.7 * length(flat) * length(target):
+            level = (overlap if op.clinear else overlap.real) / inner(flat, flat)
+            back = unknown.cast(op.apply_adjoint(target - level * flat))
+    if gain := op.column_gain or (op.row_gain if op.clinear else None):
+        return level + back / gain
+    square = length(op.apply(back)) ** 2
+    return level + back * (inner(back, back) / square if square else 0) if square or level else None
+
+
 def first_penalties(form: Form, x: Sequence[Array]) -> list[float]:
     """For each term, a guess at ‖y‖ / ‖K x‖: the ratio that balances its primal and dual steps."""
-    probes = [gaussian(u.size, complex=u.is_complex) for u in form.unknowns]
-    known = [rms(block) for block in x if block.any()]
-    sizes = [rms(block) or (max(known) if known else 1.0) for block in x]
-    noise = [size * probe / rms(probe) for size, probe in zip(sizes, probes, strict=True)]
+    x = [_variation(block) for block in x]
+    known = max(map(rms, x))
+    noise = [(rms(v) or known or 1.0) * random_signs(v.size) for v in x]
     # The energy that each term sees in a step of typical size and random direction.
-    energies = [length(term.image(noise)) ** 2 for term in form.terms]
+    energies = [_energy(term, noise) for term in form.terms]
     rhos = []
     for term, energy in zip(form.terms, energies, strict=True):
-        typical = math.sqrt(energy / term.size)
-        magnitude = max(min(rms(term.image(x)), typical), 1e-6 * typical) if known else typical
+        magnitude = typical = math.sqrt(energy / term.size)
+        if known and term.function.slope(typical, term.size):
+            magnitude = min(max(float(np.abs(term.image(x)).mean()), 1e-3 * typical), typical)
         rhos.append(term.function.slope(magnitude, term.size) / magnitude if magnitude else 0.0)
     # A constraint has no slope of its own: it pushes back as hard as the rest pulls.
     work = sum(length(c) * length(noise[block]) for block, c in form.linear.items())
     work += sum(rho * energy for rho, energy in zip(rhos, energies, strict=True))
-    return [
-        rho or (work or 1.0) / (energy or 1.0) for rho, energy in zip(rhos, energies, strict=True)
-    ]
+    pairs = zip(rhos, energies, strict=True)
+    return [_FIRST_BIAS * (rho or (work or 1.0) / (energy or 1.0)) for rho, energy in pairs]
+
+
+def _variation(x: Array) -> Array:
+    """x, less a level so far above its variation that it says nothing of how far x must move."""
+    centred = x - x.mean()
+    return centred if 1e-11 < rms(centred) / (rms(x) or 1) < 0.1 else x
+
+
+def _energy(term: Term, noise: Sequence[Array]) -> float:
+    total = 0.0
+    for block, op in term.maps.items():
+        if op.spectrum is not None and op.spectrum.is_complete:
+            total += float(op.spectrum.values.mean()) * length(noise[block]) ** 2
+        else:
+            # A ramp breaks the ties that would hide a short vector of signs from a difference.
+            total += length(op.apply(noise[block] * np.linspace(0.9, 1.1, op.shape[1]))) ** 2
+    return total

@@ -5,39 +5,38 @@
 
 where g is the data term that the basis diagonalises, if any. With a scalar M this is Chambolle
 and Pock's method, and with M = Σ ρ_i K_iᴴ K_i it is ADMM, or Douglas–Rachford. Steps are
-over-relaxed. After each epoch every ρ_i moves towards the ratio of the distances that y_i and
-K_i x travelled, which minimises the method's bound on the error.
+over-relaxed, and come in epochs of growing length. After each, every ρ_i moves towards the ratio
+of the distances that y_i and K_i x travelled, which minimises the method's bound on the error.
 """
 
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sparse_recover.arrays import Array, inner, length, real_view, with_precision
-from sparse_recover.solvers.form import Form, Point, Term, cast, rms
+from sparse_recover.arrays import Array, length, with_precision
+from sparse_recover.solvers.dual import Dual, relax
+from sparse_recover.solvers.form import Form, Point, rms
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.metric import Block, Layout, lay_out
+from sparse_recover.solvers.layout import Layout, lay_out
+from sparse_recover.solvers.primal import PartialPrimal, Primal
 from sparse_recover.solvers.scales import first_guess, first_penalties
-from sparse_recover.threads import kernel
 
-P = dict(
-    relax=1.8,
-    first=5,
-    grow=0.36,
-    smooth=0.5,
-    gain=1.0,
-    rho0=1.0,
-    single=1,
-    halpern=10**9,
-    trace=0,
-    jump=30.0,
-)
+_RELAXATION = 1.6
+# An epoch is this share of the iterations so far.
+_SHORTEST_EPOCH, _EPOCH_SHARE = 5, 0.36
+# Penalties a little above the ratio favour the primal, which is what the user gets.
+_PRIMAL_BIAS = 1.2
+_LARGEST_JUMP = 30.0
+_LEAST_SHARE = 0.7
+# Late iterates often circle the answer, as in a linear programme; their average cuts inside.
+_FIRST_AVERAGED = 150
 # Below this many unknowns, calls cost more than arithmetic, and single precision gains nothing.
 _LEAST_SINGLE = 4096
+# Single precision ends when steps are this short, relative to the iterate, or take this long.
+_SHORTEST_SINGLE_STEP, _MOST_SINGLE_STEPS = 2e-6, 2000
 
 
 def splitting(form: Form) -> Method:
@@ -47,174 +46,134 @@ def splitting(form: Form) -> Method:
     return Method(f"{name}, with {steps}", lambda warm: _iterates(form, layouts, warm))
 
 
-class Dual:
-    """One term's dual iterate."""
-
-    def __init__(self, term: Term, start: Array, rho: float) -> None:
-        self.term, self.rho = term, rho
-        self.state = cast(start, term.is_complex).copy()
-        self.latest = self._argument = self.state.copy()
-        self._offset: Array | None = None
-
-    def set_precision(self, single: bool) -> None:
-        self.state = with_precision(self.state, single)
-        self._argument = np.empty_like(self.state)
-        if self.term.offset is not None:
-            self._offset = with_precision(cast(self.term.offset, self.term.is_complex), single)
-
-    def step(self, x: Sequence[Array], relaxation: float) -> float:
-        """Ascend from the extrapolated point `x`; return the step's squared length."""
-        image = self.term.image(x)
-        if self._offset is not None:
-            image = image - self._offset
-        state = real_view(self.state)
-        number = state.dtype.type
-        _ascend(state, number(self.rho), real_view(image), real_view(self._argument))
-        self.latest = self.term.function.dual_prox(self._argument, self.rho)
-        return _relax(state, real_view(self.latest), number(relaxation)) / self.rho
-
-    def primal(self) -> Array:
-        """The value of K x − b that the latest dual is a subgradient at."""
-        argument = with_precision(self._argument, False)
-        return self.term.function.prox(argument / self.rho, 1 / self.rho)
+def _iterates(form: Form, layouts: Sequence[Layout], warm: WarmStart) -> Iterator[Iterate]:
+    solver = _Splitting(form, layouts, warm)
+    done, size = 0, 0.0
+    while True:
+        start = solver.snapshot()
+        mean = solver.snapshot() if done >= _FIRST_AVERAGED else None
+        shortest = _SHORTEST_SINGLE_STEP * size if solver.single else 0.0
+        least = math.inf
+        for count in range(1, max(_SHORTEST_EPOCH, int(_EPOCH_SHARE * done)) + 1):
+            step = solver.step()
+            done, least = done + 1, min(least, step)
+            yield Iterate(solver.point, residual=step)
+            for total, state in zip(mean, solver.states(), strict=True) if mean else ():
+                relax(total, state, 1 / count)
+            # Within an epoch, steps never lengthen unless the metric is too small.
+            if (diverges := step > max(4 * least, 1e-4 * size)) or step < shortest:
+                break
+        if diverges and not all(layout.is_exact for layout in layouts):
+            solver.margin *= 1.5
+        if mean is not None:
+            solver.swap(mean)
+            if solver.step() > step:
+                solver.swap(mean)
+        size = solver.rebalance(start)
+        solver.single &= step >= shortest and done < _MOST_SINGLE_STEPS
+        solver.configure()
+        warm.rhos = {index: dual.rho for index, dual in solver.duals.items()}
 
 
-class Splitting:
+def _ratio(primal: float, dual: float) -> float:
+    return dual / primal if primal else math.inf if dual else math.nan
+
+
+class _Splitting:
     def __init__(self, form: Form, layouts: Sequence[Layout], warm: WarmStart) -> None:
-        self.form, self.layouts = form, layouts
+        self.form = form
         guess = first_guess(form)
-        x = guess if warm.point is None else warm.point.x
+        x, duals = (guess, []) if warm.point is None else (warm.point.x, warm.point.duals)
         rhos = first_penalties(form, guess if any(block.any() for block in guess) else x)
-        self.blocks = [Block(form, k, layout, x[k]) for k, layout in enumerate(layouts)]
-        fitted = {layout.fitted for layout in layouts}
-        has_duals = warm.point is not None and len(warm.point.duals) == len(form.terms)
-        self.duals = {
-            index: Dual(
-                term,
-                warm.point.duals[index] if warm.point and has_duals else term.zeros(),
-                warm.rhos.get(index, P["rho0"] * rhos[index]),
+        self.primals = [
+            (Primal if layout.basis.spectrum.is_complete else PartialPrimal)(
+                form, k, layout, x[k], rhos
             )
-            for index, term in enumerate(form.terms)
-            if index not in fitted
-        }
-        # With nothing to split, the metric only needs to keep the step well defined.
-        self._alone = [
-            1e-12 * rhos[layout.fitted] * form.terms[layout.fitted].maps[k].norm ** 2 or 1.0
-            if layout.fitted is not None
-            else 1.0
             for k, layout in enumerate(layouts)
         ]
-        magnitudes = [*rhos, *(rms(block) for block in guess)]
-        self.single = bool(P["single"]) and (
+        # Above one, it makes up for an estimate of a norm that proved too low.
+        self.margin = 1.0
+        fitted = {layout.fitted for layout in layouts}
+        self.duals = {
+            k: Dual(term, duals[k] if duals else term.zeros(), warm.rhos.get(k, rhos[k]))
+            for k, term in enumerate(form.terms)
+            if k not in fitted
+        }
+        # Squares of these must stay far inside single precision's range.
+        magnitudes = [*rhos, *(rms(block) or 1.0 for block in guess)]
+        self.single = (
             sum(unknown.size for unknown in form.unknowns) >= _LEAST_SINGLE
-            and all(block.bounds for block in self.blocks)
-            and all(1e-9 < magnitude < 1e9 for magnitude in magnitudes)
+            and all(layout.bounds for layout in layouts)
+            and all(1e-10 < magnitude < 1e10 for magnitude in magnitudes)
         )
         self.configure()
 
     def configure(self) -> None:
         """Apply the current penalties and precision."""
-        rhos = {index: dual.rho for index, dual in self.duals.items()}
-        for block, alone in zip(self.blocks, self._alone, strict=True):
-            block.set_metric(rhos, alone, self.single)
+        rhos = {index: self.margin * dual.rho for index, dual in self.duals.items()}
+        for primal in self.primals:
+            primal.set_metric(rhos, self.single)
         for dual in self.duals.values():
             dual.set_precision(self.single)
         self._linear = {k: with_precision(c, self.single) for k, c in self.form.linear.items()}
 
-    def step(self, relaxation: float) -> float:
-        """One iteration; returns the squared length of its step."""
+    def step(self) -> float:
+        """One iteration; returns the length of its step."""
         duals = {index: dual.state for index, dual in self.duals.items()}
         extrapolated, square = [], 0.0
-        for k, block in enumerate(self.blocks):
-            gradient = self.form.adjoint(k, duals)
-            if k in self._linear:
-                gradient = self._linear[k] if gradient is None else gradient + self._linear[k]
-            x, part = block.step(gradient, relaxation if block.bounds else 1.0)
+        for block, primal in enumerate(self.primals):
+            gradient = self.form.adjoint(block, duals)
+            if (c := self._linear.get(block)) is not None:
+                gradient = c if gradient is None else gradient + c
+            x, part = primal.step(gradient, _RELAXATION)
             extrapolated.append(x)
             square += part
-        return square + sum(dual.step(extrapolated, relaxation) for dual in self.duals.values())
+        square += sum(dual.step(extrapolated, _RELAXATION) for dual in self.duals.values())
+        return math.sqrt(square)
 
     def states(self) -> list[Array]:
-        return [part.state for part in (*self.blocks, *self.duals.values())]
+        return [primal.state for primal in self.primals] + [d.state for d in self.duals.values()]
 
-    def size(self) -> float:
-        """The squared length of the iterate, in the same norm as its steps."""
-        primal = sum(block.size() ** 2 for block in self.blocks)
-        return primal + sum(
-            inner(dual.state, dual.state) / dual.rho for dual in self.duals.values()
-        )
+    def snapshot(self) -> list[Array]:
+        return [state.copy() for state in self.states()]
 
-    def rebalance(self, before: Sequence[Array]) -> None:
-        """Move each penalty towards the ratio of its dual's travel to the primal's."""
-        moves = [now - then for now, then in zip(self.states(), before, strict=True)]
-        for (index, dual), move in zip(self.duals.items(), moves[len(self.blocks) :], strict=True):
-            travel = math.hypot(
-                *(
-                    self.blocks[k].basis.length(moves[k], self.blocks[k].bounds[index])
-                    for k in dual.term.maps
-                )
+    def swap(self, states: list[Array]) -> None:
+        parts: list[Primal | Dual] = [*self.primals, *self.duals.values()]
+        for k, part in enumerate(parts):
+            part.state, states[k] = states[k], part.state
+
+    def _lengths(self, parts: Sequence[Array]) -> list[tuple[float, float]]:
+        """For each split term, how long K x and y are in a state or a move."""
+        return [
+            (
+                math.hypot(*(self.primals[k].seen_by(index, parts[k]) for k in dual.term.maps)),
+                length(y),
             )
-            if travel or move.any():
-                wish = P["gain"] * length(move) / (travel * dual.rho) if travel else math.inf
-                dual.rho *= min(max(wish, 1 / P["jump"]), P["jump"]) ** P["smooth"]
+            for (index, dual), y in zip(self.duals.items(), parts[len(self.primals) :], strict=True)
+        ]
+
+    def rebalance(self, start: Sequence[Array]) -> float:
+        """Move each penalty half way to its ratio since `start`, which is overwritten.
+
+        Returns the length of the iterate, in the same norm as its steps.
+        """
+        states = self.states()
+        moves = [np.subtract(a, b, out=b) for a, b in zip(states, start, strict=True)]
+        square = 0.0
+        for dual, size, way in zip(
+            self.duals.values(), self._lengths(states), self._lengths(moves), strict=True
+        ):
+            # x can drift far where the objective is flat, which is no reason for a tiny penalty.
+            wish = np.fmax(_PRIMAL_BIAS * _ratio(*way), _LEAST_SHARE * _ratio(*size)) / dual.rho
+            if not math.isnan(wish):
+                dual.rho *= math.sqrt(min(max(wish, 1 / _LARGEST_JUMP), _LARGEST_JUMP))
+            square += dual.rho * size[0] ** 2 + size[1] ** 2 / dual.rho
+        return math.sqrt(square)
 
     def point(self) -> Point:
-        x = [block.value() for block in self.blocks]
-        duals = {index: with_precision(dual.latest, False) for index, dual in self.duals.items()}
-        for k, (block, layout) in enumerate(zip(self.blocks, self.layouts, strict=True)):
-            if block.fit is not None and layout.fitted is not None:
-                duals[layout.fitted] = block.fit.dual()
-            direct = self.form.direct_term(k)
-            if direct in self.duals:
-                x[k] = self.duals[direct].primal()
-        return Point(x, [duals[index].copy() for index in range(len(self.form.terms))])
-
-
-def _iterates(form: Form, layouts: Sequence[Layout], warm: WarmStart) -> Iterator[Iterate]:
-    solver = Splitting(form, layouts, warm)
-    done = 0
-    while True:
-        before = [state.copy() for state in solver.states()]
-        size = solver.size()
-        count = max(P["first"], int(P["grow"] * done))
-        halpern = done >= P["halpern"]
-        for k in range(count):
-            square = solver.step(2.0 if halpern else P["relax"])
-            if halpern:
-                for state, anchor in zip(solver.states(), before, strict=True):
-                    _relax(
-                        real_view(state),
-                        real_view(anchor),
-                        real_view(state).dtype.type(1 / (k + 2)),
-                    )
-            done += 1
-            yield Iterate(solver.point, residual=math.sqrt(square))
-            if solver.single and square < 1e-11 * size:
-                solver.single = False
-                break
-        solver.rebalance(before)
-        solver.configure()
-        warm.rhos = {index: dual.rho for index, dual in solver.duals.items()}
-        if P["trace"]:
-            print(
-                done,
-                solver.single,
-                f"{math.sqrt(square / (size or 1)):.1e}",
-                [f"{r:.3g}" for r in warm.rhos.values()],
-            )
-
-
-@kernel
-def _ascend(y: Array, rho: float, image: Array, out: Array) -> None:
-    for j in range(y.size):
-        out[j] = y[j] + rho * image[j]
-
-
-@kernel
-def _relax(y: Array, new: Array, relaxation: float) -> float:
-    square = relaxation - relaxation
-    for j in range(y.size):
-        change = new[j] - y[j]
-        square += change * change
-        y[j] += relaxation * change
-    return square
+        x, duals = [], {k: dual.value() for k, dual in self.duals.items()}
+        for block, primal in enumerate(self.primals):
+            duals.update(primal.fitted_dual())
+            direct = self.form.direct_term(block)
+            x.append(self.duals[direct].primal() if direct in self.duals else primal.value())
+        return Point(x, [duals[index] for index in range(len(self.form.terms))])

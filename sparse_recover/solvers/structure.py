@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.fft
 import scipy.linalg
 import scipy.ndimage
 
-from sparse_recover.arrays import Array, gaussian, is_complex, with_precision
+from sparse_recover.arrays import Array, Map, gaussian, is_complex, with_precision
 from sparse_recover.operators.algebra import OnReal, Scalar, factors_of, product
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.lanczos import largest_eigenvalue
@@ -26,6 +27,8 @@ _MOST_DECOMPOSED = 10**10
 _MOST_DENSIFIED = 250_000
 # A circulant bound pays for its FFTs once it lengthens the typical step this much.
 _LEAST_CIRCULANT_GAIN = 2.0
+_FLOORS = (1e-5, 1e-3, 3e-2)
+_MOST_MISFIT = 4.0
 
 
 def remembered(find: Callable[..., Any]) -> Callable[..., Any]:
@@ -115,35 +118,35 @@ def circulant_bound(op: Operator, unknown: Unknown) -> Spectrum | None:
     def gram(x: Array) -> Array:
         return unknown.cast(op.apply_adjoint(op.apply(x)))
 
-    symbol = _central_response(gram, op, unknown)
-    if symbol is None or _typical(symbol.values) * _LEAST_CIRCULANT_GAIN > symbol.values.max():
+    envelope = _central_response(gram, op, unknown)
+    if not (peak := envelope.max()):
         return None
-    basis = Basis(symbol, unknown)
-    root = (basis.diagonal(symbol) / symbol.values.max()) ** -0.5
+    probe = gaussian(unknown.size, complex=unknown.is_complex)
+    # Boundaries respond unlike the middle, and show most where the middle responds least.
+    for floor in _FLOORS:
+        symbol = Spectrum(envelope / peak + floor, "fft")
+        symbol = symbol if unknown.is_complex else symbol.on_real()
+        if symbol is None or np.exp(np.log(symbol.values).mean()) * _LEAST_CIRCULANT_GAIN > 1:
+            return None
+        top = largest_eigenvalue(_whitened(gram, Basis(symbol, unknown)), probe)
+        if top <= _MOST_MISFIT * peak:
+            return symbol.scaled(top)
+    return None
+
+
+def _whitened(gram: Map, basis: Basis) -> Map:
+    root = basis.diagonal(basis.spectrum) ** -0.5
 
     def whiten(x: Array) -> Array:
         return basis.inverse(basis.forward(x) * root)
 
-    probe = gaussian(unknown.size, complex=unknown.is_complex)
-    top = largest_eigenvalue(lambda x: whiten(gram(whiten(x))), probe)
-    bound = symbol.scaled(top / symbol.values.max())
-    # At its best frequency the bound is about ‖K‖², unless the operator is far from circulant.
-    far_off = top > 3 * symbol.values.max() and _typical(bound.values) * 2 > op.norm**2
-    return None if far_off else bound
+    return lambda x: whiten(gram(whiten(x)))
 
 
-def _central_response(gram: Callable[[Array], Array], op: Operator, unknown: Unknown) -> Any:
+def _central_response(gram: Map, op: Operator, unknown: Unknown) -> Array:
     """The upper envelope of the frequency response at the middle of the array."""
     impulse = unknown.zeros().reshape(op.dims)
     impulse[tuple(side // 2 for side in op.dims)] = 1
-    response = np.abs(np.fft.fftn(gram(impulse.reshape(-1)).reshape(op.dims)))
-    if not response.any():
-        return None
+    response = np.abs(scipy.fft.fftn(gram(impulse.reshape(-1)).reshape(op.dims)))
     envelope = scipy.ndimage.maximum_filter(response, 5, mode="wrap")
-    envelope = scipy.ndimage.uniform_filter(envelope, 3, mode="wrap") + 1e-6 * response.max()
-    symbol = Spectrum(envelope, "fft")
-    return symbol if unknown.is_complex else symbol.on_real()
-
-
-def _typical(values: Array) -> float:
-    return float(np.exp(np.mean(np.log(values))))
+    return np.maximum(scipy.ndimage.uniform_filter(envelope, 3, mode="wrap"), 0)

@@ -14,7 +14,10 @@ from sparse_recover.operators.gradient import Gradient
 from sparse_recover.solvers.functions import Box, Norm1
 from sparse_recover.threads import kernel, run_split, threads_for
 
-P = dict(gamma=0.5, tau=1.0, batch=16)
+# The share of the strong convexity that shrinks the steps; anything up to one converges.
+_CONVEXITY = 0.35
+_FIRST_STEP = 3.0
+_BATCH = 16
 
 
 class Denoiser:
@@ -39,16 +42,16 @@ class Denoiser:
         )
         self._limits = with_precision(line, single)
         self._axes = np.array([[math.prod(shape[a + 1 :]), shape[a]] for a in gradient.axes])
-        self._tau = P["tau"]
+        self._tau = _FIRST_STEP
         self.iterations = 0
 
     def advance(self) -> int:
         """Take a batch of iterations, and say how many."""
         shape, size = self._gradient.dims, self._y.size
-        count = max(1, min(P["batch"], 50_000_000 // size))
+        count = max(1, min(_BATCH, 50_000_000 // size))
         steps = np.empty((count, 5), self._y.dtype)
         for row in steps:
-            theta = 1 / math.sqrt(1 + 2 * P["gamma"] * self._tau)
+            theta = 1 / math.sqrt(1 + 2 * _CONVEXITY * self._tau)
             sigma = 1 / (4 * len(self._axes) * self._tau)
             row[:] = sigma, self._tau / (1 + self._tau), theta, self._box.lower, self._box.upper
             self._tau *= theta

@@ -43,8 +43,8 @@ def tv_denoising(form: Form, tol: float) -> Method | None:
         x, field = box.project(x), squares.curvature * with_precision(field, False)
         duals = {fit: squares.curvature * (x - y), variation: field}
         for term in boxes:
-            push = -duals[fit] - gradient.apply_adjoint(field)
-            duals[term] = push * ((x == box.lower) | (x == box.upper))
+            free = y - gradient.apply_adjoint(field) / squares.curvature
+            duals[term] = squares.curvature * (free - box.project(free))
         return Point([x], [duals[term] for term in form.terms])
 
     def exact(warm: WarmStart) -> Iterator[Iterate]:

@@ -1,0 +1,95 @@
+"""Make duals exactly stationary, by letting one term absorb each block's residual."""
+
+import math
+
+import numpy as np
+
+from sparse_recover.arrays import Array, length, weighted_square
+from sparse_recover.operators.spectrum import Spectrum
+from sparse_recover.solvers.basis import Basis
+from sparse_recover.solvers.form import Form, Term, cast
+from sparse_recover.solvers.functions import Norm2Ball
+from sparse_recover.solvers.least_squares import least_squares
+from sparse_recover.solvers.structure import exact_spectrum
+
+_USELESS, _PARTIAL, _INVERTIBLE, _ROUND = range(4)
+_MOST_ITERATED = 300
+
+
+class Absorber:
+    """Changes the dual of term `index`, as little as possible, to cancel a residual.
+
+    Without a `spectrum` it iterates.
+    """
+
+    def __init__(self, form: Form, block: int, index: int, spectrum: Spectrum | None) -> None:
+        self.index, self.term = index, form.terms[index]
+        self.operator = self.term.maps[block]
+        self._unknown, self._spectrum = form.unknowns[block], spectrum
+        # The one direction, such as the constant, that the term does not see, if there is one.
+        self.blind_spot: Array | None = None
+        if spectrum is not None and not spectrum.is_scalar:
+            self._basis = Basis(spectrum, self._unknown)
+            values = self._basis.diagonal(spectrum)
+            unseen = values <= 1e-26 * values.max()
+            self._inverse = np.divide(1, values, out=np.zeros_like(values), where=~unseen)
+            self._unseen = unseen * self._basis.multiplicity
+            if self._unseen.sum() == 1 and spectrum.is_complete:
+                self.blind_spot = self._basis.inverse(self._unseen.astype(self._basis.dtype))
+
+    def absorb(self, residual: Array) -> tuple[Array, float]:
+        """What to subtract from the dual, and the norm of the residual that is left."""
+        if self._spectrum is None:
+            target = 1e-12 * length(residual)
+            change, left = least_squares(
+                self._back, self._forth, residual, target, 2 * residual.size
+            )
+            return change, length(left)
+        if self._spectrum.is_scalar:
+            gain = float(self._spectrum.values)
+            return self._forth(residual if gain == 1 else residual / gain), 0.0
+        coefficients = self._basis.forward(residual)
+        left = math.sqrt(weighted_square(coefficients, self._unseen))
+        if not self._spectrum.is_complete:
+            left = math.hypot(left, length(residual - self._basis.inverse(coefficients.copy())))
+        coefficients *= self._inverse
+        return self._forth(self._basis.inverse(coefficients)), left
+
+    def _forth(self, x: Array) -> Array:
+        return cast(self.operator.apply(x), self.term.is_complex)
+
+    def _back(self, y: Array) -> Array:
+        return self._unknown.cast(self.operator.apply_adjoint(y))
+
+
+def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None:
+    """The term that holds the block, whose entries have this magnitude, most firmly."""
+    maps = {k: t.maps[block] for k, t in enumerate(form.terms) if t.sole and block in t.maps}
+    best, rank = None, _USELESS
+    # A matrix is decomposed only if no known spectrum will do.
+    for find in (lambda op: op.spectrum, exact_spectrum):
+        spectra = {index: find(op) for index, op in maps.items()}
+        firmness = {k: _firmness(form.terms[k], spectra[k], magnitude) for k in maps}
+        best = max(firmness, key=firmness.__getitem__, default=None)
+        rank = _USELESS if best is None else firmness[best][0]
+        if rank >= _INVERTIBLE:
+            break
+    unknown = [index for index in maps if spectra[index] is None]
+    if rank < _INVERTIBLE and unknown and form.unknowns[block].size <= _MOST_ITERATED:
+        return Absorber(form, block, max(unknown, key=lambda k: form.terms[k].size), None)
+    return None if best is None or rank == _USELESS else Absorber(form, block, best, spectra[best])
+
+
+def _firmness(term: Term, spectrum: Spectrum | None, magnitude: float) -> tuple[int, float]:
+    if spectrum is None or not spectrum.values.any():
+        return _USELESS, 0.0
+    values = spectrum.values.reshape(-1)
+    # Differences miss only constants, while a mask misses much.
+    sample = np.sort(values[:: 1 + values.size // 1000])
+    weak = math.sqrt(sample[min(1 + sample.size // 20, sample.size - 1)])
+    f = term.function
+    if not (spectrum.is_complete and weak > 0):
+        return _PARTIAL, f.slope(magnitude * math.sqrt(sample[-1]), term.size)
+    # Where the conjugate is smooth, absorbing costs only the square of the residual.
+    is_round = (f.is_smooth or isinstance(f, Norm2Ball)) and values.min() > 0.01 * values.max()
+    return _ROUND if is_round else _INVERTIBLE, weak * f.slope(magnitude * weak, term.size)

@@ -1,0 +1,83 @@
+"""Choose the basis in which a block takes its steps, and how each term enters them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_recover.operators.spectrum import Spectrum
+from sparse_recover.solvers import structure
+from sparse_recover.solvers.basis import Basis
+from sparse_recover.solvers.fitting import can_fit
+from sparse_recover.solvers.form import Form, Term
+from sparse_recover.solvers.functions import Norm2Ball
+
+_BASIS_NAMES = {
+    "identity": "entrywise",
+    "fft": "in the Fourier basis",
+    "dct": "in the cosine basis",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one block's step treats each of its terms.
+
+    Attributes:
+        basis: what the metric is diagonal in.
+        fitted: the term that the step meets exactly, if any.
+        bounds: for each other term, a spectrum that is nowhere below its Kᴴ K.
+        is_exact: whether all of those equal Kᴴ K, which makes the splitting ADMM.
+    """
+
+    basis: Basis
+    fitted: int | None
+    bounds: Mapping[int, Spectrum]
+    is_exact: bool
+
+    def __str__(self) -> str:
+        spectrum = self.basis.spectrum
+        where = _BASIS_NAMES[spectrum.basis]
+        if spectrum.basis == "identity" and spectrum.rotation is not None:
+            where = "in the operator's own basis"
+        kind = "an exact linear step" if self.is_exact else "a preconditioned step"
+        return f"{kind} {where}" + ("" if self.fitted is None else " that fits the data exactly")
+
+
+def lay_out(form: Form, block: int) -> Layout:
+    unknown = form.unknowns[block]
+    terms = {index: term for index, term in enumerate(form.terms) if block in term.maps}
+    ranked = sorted(terms, key=lambda index: _rank(terms[index]))
+    exact = {index: structure.exact_spectrum(terms[index].maps[block]) for index in ranked}
+
+    def circulant(index: int) -> Spectrum | None:
+        return structure.circulant_bound(terms[index].maps[block], unknown)
+
+    # The data's operator is the worst conditioned, so it has the first choice of basis.
+    wishes = (exact[index] or circulant(index) for index in ranked)
+    chosen = next((s for s in wishes if s is not None and not s.is_scalar), Spectrum.scalar(1))
+
+    def fits(spectrum: Spectrum | None) -> bool:
+        return spectrum is not None and (spectrum.is_scalar or spectrum.shares_basis(chosen))
+
+    fitted = next((index for index in ranked if can_fit(terms[index]) and fits(exact[index])), None)
+    bounds = {}
+    for index in ranked:
+        bound = exact[index]
+        if not fits(bound) and chosen.basis == "fft":
+            bound = circulant(index)
+        if not fits(bound):
+            op = terms[index].maps[block]
+            bound = Spectrum.scalar(
+                op.norm**2 if exact[index] is None else exact[index].values.max()
+            )
+        if index != fitted:
+            # By Cauchy–Schwarz, blocks that share a term can step apart at this price.
+            bounds[index] = bound.scaled(len(terms[index].maps))
+    is_exact = all(fits(exact[index]) and terms[index].sole for index in ranked)
+    return Layout(Basis(chosen, unknown), fitted, bounds, is_exact)
+
+
+def _rank(term: Term) -> tuple[bool, bool, bool]:
+    is_data = term.offset is not None or bool(np.any(term.function.anchor()))
+    return not is_data, not can_fit(term), not isinstance(term.function, Norm2Ball)

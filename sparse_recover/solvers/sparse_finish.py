@@ -1,0 +1,164 @@
+"""Finish basis pursuit through an operator exactly, once its answer proves to be sparse.
+
+Splitting finds the large entries quickly, but the smallest only after hundreds of iterations.
+Least squares on the support, grown by the entries that its residual points to, finds them all.
+A dual that matches their signs, and stays within the weights elsewhere, then proves the answer.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from sparse_recover.arrays import Array, length
+from sparse_recover.solvers.form import Form, Point, Unknown, cast
+from sparse_recover.solvers.functions import Box, Norm1
+from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.least_squares import least_squares
+
+_FIRST_ATTEMPT = 25
+_ROUNDS = 12
+_ROUNDING = 1e-13
+# The support's columns are well conditioned while they number under this share of the rows.
+_FULLEST = 0.75
+
+
+def with_sparse_finish(form: Form, method: Method, tol: float) -> Method:
+    """`method`, with attempts at the finish if the form is basis pursuit."""
+    if len(form.unknowns) != 1 or len(form.terms) != 2 or form.linear:
+        return method
+    penalty, data = sorted(form.terms, key=lambda term: term.is_equality)
+    f, transform = penalty.function, penalty.maps[0]
+    is_plain = isinstance(f, Norm1) and f.group == 1
+    is_nonneg = isinstance(f, Box) and not np.any(f.lower) and np.all(np.isposinf(f.upper))
+    is_unitary = transform.row_gain == transform.column_gain == 1 and penalty.offset is None
+    if not (
+        (is_plain or is_nonneg) and is_unitary and data.is_equality and data.offset is not None
+    ):
+        return method
+    finish = _Finish(form, form.terms.index(penalty), tol)
+
+    def iterates(warm: WarmStart) -> Iterator[Iterate]:
+        due = _FIRST_ATTEMPT
+        for count, iterate in enumerate(method.iterates(warm), start=1):
+            yield iterate
+            if count >= due:
+                due = int(1.6 * due)
+                yield from finish.attempt(iterate)
+
+    description = f"{method.description}, and least squares on the support to finish"
+    return replace(method, description=description, iterates=iterates)
+
+
+class _Finish:
+    """Works on the coefficients c = W x, with A = K Wᴴ."""
+
+    def __init__(self, form: Form, penalty: int, tol: float) -> None:
+        self._form, self._index, self._tol = form, penalty, tol
+        self._penalty, self._data = form.terms[penalty], form.terms[1 - penalty]
+        self._coefficients = Unknown(self._penalty.size, self._penalty.is_complex)
+        self._A = self._data.maps[0] @ self._penalty.maps[0].H
+        self._y = cast(self._data.offset + 0.0, self._data.is_complex)
+        self._weights = np.broadcast_to(self._penalty.function.weights, self._penalty.size)
+        self._nonneg = isinstance(self._penalty.function, Box)
+        self._most = (
+            _FULLEST
+            * self._data.size
+            * (1 + self._data.is_complex)
+            / (1 + self._penalty.is_complex)
+        )
+        self._products = 0
+
+    def attempt(self, iterate: Iterate) -> Iterator[Iterate]:
+        point = iterate.point()
+        c = self._penalty.image(point.x)
+        at_limit = self._strength(point.duals[self._index]) >= self._weights * (1 - 1e-5)
+        if at_limit.sum() > self._most:
+            return
+        self._products = 0
+        c = self._fit(np.flatnonzero(at_limit), c)
+        dual = None if c is None else self._prove(c, point.duals[1 - self._index])
+        if c is not None and dual is not None:
+            x = self._form.unknowns[0].cast(self._penalty.maps[0].apply_adjoint(c))
+            duals = [-self._correlate(dual), dual]
+            finished = Point([x], duals[:: -1 if self._index else 1])
+            yield Iterate(lambda: finished, steps=self._products)
+
+    def _strength(self, values: Array) -> Array:
+        return values if self._nonneg else np.abs(values)
+
+    def _correlate(self, residual: Array) -> Array:
+        self._products += 1
+        return self._coefficients.cast(self._A.apply_adjoint(residual))
+
+    def _spread(self, support: Array, values: Array) -> Array:
+        c = self._coefficients.zeros()
+        c[support] = values
+        return c
+
+    def _combine(self, support: Array, values: Array) -> Array:
+        return cast(self._A.apply(self._spread(support, values)), self._data.is_complex)
+
+    def _fit(self, support: Array, c: Array) -> Array | None:
+        """Sparse coefficients that fit the data to rounding."""
+        values, exact = c[support], _ROUNDING * length(self._y)
+        for _ in range(_ROUNDS):
+            residual = self._y - self._combine(support, values)
+            before = length(residual)
+            change, residual = least_squares(
+                lambda v, s=support: self._combine(s, v),  # type: ignore[misc]
+                lambda r, s=support: self._correlate(r)[s],  # type: ignore[misc]
+                residual,
+                max(exact, 1e-3 * before),
+                patience=3,
+            )
+            values, missed = values + change, length(residual)
+            if missed <= exact:
+                kept = self._strength(values) > 1e3 * missed * np.abs(values).max() / length(
+                    self._y
+                )
+                if kept.all():
+                    return self._spread(support, values)
+                support, values = support[kept], values[kept]
+                continue
+            # What is not explained acts as noise: entries below it go, and those above it come.
+            pull = self._strength(self._correlate(residual))
+            noise = length(pull) / np.sqrt(pull.size)
+            gain = (length(self._y) / length(values)) ** 2
+            kept = self._strength(values) * gain > 2 * noise
+            pull[support] = 0
+            new = np.flatnonzero(pull > 3.5 * noise) if missed > 2e-3 * before else support[:0]
+            support = np.concatenate([support[kept], new])
+            values = np.concatenate([values[kept], np.zeros(new.size)])
+            if support.size > self._most or not support.size or missed > 0.9 * before:
+                return None
+        return None
+
+    def _prove(self, c: Array, dual: Array) -> Array | None:
+        """A multiplier ν for which −Aᴴν is a subgradient at `c`, to within the tolerance."""
+        goal = self._weights * np.sign(c)
+        held = (c != 0) | (self._weights == 0)
+        accuracy = 0.2 * self._tol * self._weights.max()
+        for _ in range(_ROUNDS):
+            slopes = -self._correlate(dual)
+            strength = self._strength(slopes)
+            over = (strength > self._weights) & ~held
+            if not over.any() and np.abs(slopes - goal)[c != 0].max() <= accuracy:
+                return dual
+            # Entries near their limits are held inside them.
+            near = (strength > 0.97 * self._weights) & ~held & over.any()
+            goal[near] = 0.9 * self._weights[near] * np.sign(slopes[near])
+            held |= near
+            support = np.flatnonzero(held)
+            if support.size > self._most:
+                return None
+            error = (slopes - goal)[support]
+            change, _ = least_squares(
+                lambda r, s=support: self._correlate(r)[s],  # type: ignore[misc]
+                lambda v, s=support: self._combine(s, v),  # type: ignore[misc]
+                error,
+                0.02 * length(error) if over.any() else accuracy,
+                patience=6,
+            )
+            dual = dual + change
+        return None
