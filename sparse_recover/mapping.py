@@ -90,12 +90,12 @@ def _submitter(task: Task, executor: Any) -> Iterator[Callable[[Any], Future[Any
     """A function that submits one item, with the task where this kind of worker can fetch it."""
     run = partial(_run, uuid.uuid4().hex, os.getpid())
     if isinstance(executor, ThreadPoolExecutor):
-        yield partial(executor.submit, task)
+        yield lambda item: executor.submit(task, item)
     elif isinstance(executor, ProcessPoolExecutor):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "task")
             path.write_bytes(_pickled(task, pickle))
-            yield partial(executor.submit, run, path)
+            yield lambda item: executor.submit(run, path, item)
     elif type(executor).__module__.startswith("distributed."):
         import cloudpickle
 
