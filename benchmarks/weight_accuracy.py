@@ -14,7 +14,7 @@ import skimage
 import sparse_recover as sr
 
 SHAPE = (72, 72)
-# The rules were chosen on others: camera, coins and the phantom, through other operators.
+# The rules were designed on others: camera, coins and the phantom, through other operators.
 PHOTOS = ("astronaut", "text", "cell")
 # The noise's size against the root mean square of the clean data.
 LEVELS = {"low": 0.01, "high": 0.1}
@@ -106,9 +106,7 @@ def excess(fit, x, y, sigma):
 
 
 def main(names):
-    print(
-        "| Problem | low | high | low, correlated | high, correlated | worst | σ known: mean | worst |"
-    )
+    print("| Problem | low | high | low, correlated | high, correlated | worst | σ known | worst |")
     for name, problems in cases():
         if names and name.split(",")[0] not in names:
             continue

@@ -1,6 +1,6 @@
 """The Dantzig selector beside an oracle that knows which coefficients stand above the noise.
 
-With 120 measurements of 400 unknowns, the error stays within a logarithmic factor of the
+With 200 measurements of 500 unknowns, the error stays within a multiple of log p times the
 oracle's Σ min(θ², σ²) as the vector fills up. Refitting removes most of that factor.
 """
 
@@ -11,7 +11,7 @@ import sparse_recover as sr
 from examples.running import run
 from sparse_recover import oracle
 
-ROWS, COLUMNS, SIGMA, DRAWS = 120, 400, 0.05, 20
+ROWS, COLUMNS, SIGMA, DRAWS = 200, 500, 0.05, 12
 
 
 def risks(sparsity, rng):

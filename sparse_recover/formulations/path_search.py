@@ -14,8 +14,8 @@ from sparse_recover.formulations.refit import refit_rows
 from sparse_recover.formulations.session import Session
 
 FOLDS = 10
-# The path is followed a decade at a time, until the score has risen this far above its least.
-_PER_DECADE, _MOST_DECADES, _RISE = 10, 12, 1.2
+# The path is followed a stretch at a time, until the score has risen this far above its least.
+_PER_DECADE, _STRETCH, _MOST_DECADES, _RISE = 10, 5, 12, 1.2
 # Past this share of the rows, a fit all but interpolates and no longer changes.
 _SATURATED = 0.9
 
@@ -67,8 +67,10 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
 def descend(score: Scores, top: float) -> tuple[Array, Array]:
     """Weights falling from `top` until well past the best, and their scores."""
     weights, scores = np.zeros(0), np.zeros(0)
-    for decade in range(_MOST_DECADES if top else 1):
-        more = top * 10.0 ** -(decade + np.arange(_PER_DECADE) / _PER_DECADE)
+    while len(weights) < (_MOST_DECADES if top else 1) * _PER_DECADE:
+        # The first stretch is longer, since the score can rise before it falls.
+        steps = len(weights) + np.arange(_STRETCH if len(weights) else _PER_DECADE)
+        more = top * 10.0 ** (-steps / _PER_DECADE)
         found, filled = score(more)
         weights = np.append(weights, more)
         scores = np.append(scores, np.where(np.isnan(found), np.inf, found))

@@ -10,11 +10,14 @@ import scipy.ndimage
 
 from sparse_recover.arrays import Array, inner
 from sparse_recover.formulations.measurement import Measurement
+from sparse_recover.formulations.models import L1, Family
 
 # Less than this says too little about the noise's spectrum.
 _LEAST_SAMPLES, _LEAST_SIDE = 256, 16
 # About a correlation of 0.5 between neighbours. Beyond it, smooth signal is the likelier cause.
 _MOST_SLOPE = 1.2
+# As an undersampled ℓ1 fit nears interpolation, GCV is nearly flat while the error in x rises.
+_TILT = 0.5
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,14 @@ def white_probes(data: Measurement, count: int) -> list[Array]:
     return list(np.exp(2j * np.pi * turns) if data.has_complex_noise else np.sign(turns - 0.5))
 
 
-def score(data: Measurement, trial: Trial, probes: list[Array], select: str) -> float:
+def score(family: Family, trial: Trial, probes: list[Array], select: str) -> float:
     """SURE or GCV, up to a constant. `probes` have the noise's spectrum."""
-    freedom = trial.freedom(probes)
+    data, freedom = family.data, trial.freedom(probes)
     if select == "sure" and data.sigma is not None:
         return trial.misfit + 2 * data.sigma**2 * max(freedom, 0)
-    return trial.misfit / (1 - freedom / data.size) ** 2 if freedom < data.size else math.inf
+    share = freedom / data.size
+    tilt = _TILT if isinstance(family.penalty, L1) and data.size < data.A.shape[1] else 0
+    return trial.misfit * (1 + tilt * share**2) / (1 - share) ** 2 if share < 1 else math.inf
 
 
 def noise_level(data: Measurement, trial: Trial, probes: list[Array]) -> float:

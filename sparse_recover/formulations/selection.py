@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from sparse_recover.arrays import Array, length
 from sparse_recover.checks import as_choice
 from sparse_recover.estimators import estimate_sigma
-from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1, Choice, Family, within_radius
 from sparse_recover.formulations.norms import atom_norms, column_norms
 from sparse_recover.formulations.path_search import choose_on_path, rows_vouch_for_each_other
-from sparse_recover.formulations.session import Session
+from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.formulations.trial_search import (
     choose_by_discrepancy,
     choose_by_folds,
@@ -22,6 +22,8 @@ from sparse_recover.modeling import Result
 RULES = ("cv", "gcv", "sure", "discrepancy", "universal")
 # With more rows than this, in all or per column, GCV on one path stands in for ten folds.
 _MOST_ROWS, _MOST_ROWS_PER_COLUMN = 500, 5
+# The Dantzig selector's own path is followed only if its support cannot outgrow this.
+_MOST_ON_SELECTOR_PATH = 64
 
 
 def choose(session: Session, family: Family, select: str | None, refit: bool = False) -> Choice:
@@ -39,24 +41,61 @@ def choose(session: Session, family: Family, select: str | None, refit: bool = F
         return _universal(family)
     if select == "discrepancy":
         return choose_by_discrepancy(session, family)
-    if _has_exact_path(family):
-        return choose_on_path(session, family, select, refit and select == "cv")
     # The lasso has the selector's constraint and nearly its answer, and is far quicker to solve.
     lasso = replace(family, dantzig=False)
+    if _has_exact_path(family):
+        followed = family if min(data.A.shape) <= _MOST_ON_SELECTOR_PATH else lasso
+        return choose_on_path(session, followed, select, refit and select == "cv")
     if select == "cv":
         return choose_by_folds(session, lasso)
     choice = choose_by_risk(session, lasso, select)
     return replace(choice, problem=None) if family.dantzig else choice
 
 
-def fit_chosen(session: Session, family: Family, choice: Choice) -> Result:
-    """Solve a penalised problem at the weight that was chosen for it."""
-    problem = choice.problem or (
-        family.problem(choice.weight)
-        if choice.weight
-        else within_radius(family.data, family.penalty, 0)
-    )
+@interruptible
+def fit_chosen(session: Session, family: Family, select: str | None, refit: bool = False) -> Result:
+    """Choose the weight of a penalised problem, and solve it."""
+    choice = choose(session, family, select, refit)
+    if choice.weight:
+        problem = choice.problem or family.problem(choice.weight)
+    else:
+        problem = within_radius(family.data, family.penalty, 0)
     return session.finish(problem, lam=choice.weight, sigma=choice.sigma, select=choice.select)
+
+
+@interruptible
+def fit_within_noise(session: Session, family: Family, refit: bool) -> Result:
+    """The least penalty within the noise's length of y, or within the best fit's residual."""
+    data = family.data
+    if data.sigma is not None:
+        # Two standard deviations above the mean of the noise's squared length.
+        spread = math.sqrt(data.size if data.has_complex_noise else 2 * data.size)
+        radius = data.sigma * math.sqrt(data.size + 2 * spread)
+        problem = within_radius(data, family.penalty, radius)
+        return session.finish(problem, epsilon=radius, sigma=data.sigma)
+    choice = choose(session, family, None, refit)
+    x = _penalised_fit(session, family, choice)
+    radius = length(data.residual(x)) if choice.weight else 0.0
+    problem = within_radius(data, family.penalty, radius)
+    problem.variables()[0].value = x
+    return session.finish(problem, epsilon=radius, sigma=choice.sigma, select=choice.select)
+
+
+def choose_multiple(
+    session: Session, family: Family, select: str | None, refit: bool, *, estimate_first: bool
+) -> Choice:
+    """A Dantzig selector's bounds as a multiple of the column norms, which `family` holds."""
+    data = family.data
+    if estimate_first:
+        family = replace(family, data=replace(data, sigma=noise_level(session, family)))
+    choice = choose(session, family, select, refit)
+    if not data.nonneg or data.sigma is not None:
+        return choice
+    # With x ≥ 0 a small bound may have no solution, so it is raised to one that the lasso meets.
+    x = _penalised_fit(session, replace(family, dantzig=False), replace(choice, problem=None))
+    seen = family.weights > 0
+    met = np.abs(data.A.apply_adjoint(data.residual(x)))[seen] / family.weights[seen]
+    return replace(choice, weight=float(met.max(initial=choice.weight)))
 
 
 def noise_level(session: Session, family: Family) -> float:
@@ -71,10 +110,9 @@ def noise_level(session: Session, family: Family) -> float:
     return choose(session, replace(family, dantzig=False), None).sigma
 
 
-def noise_radius(data: Measurement, sigma: float) -> float:
-    """The noise's length, at two standard deviations above the mean of its square."""
-    spread = math.sqrt(data.size if data.has_complex_noise else 2 * data.size)
-    return sigma * math.sqrt(data.size + 2 * spread)
+def _penalised_fit(session: Session, family: Family, choice: Choice) -> Array | None:
+    problem = choice.problem or family.problem(choice.weight)
+    return session.trial(problem, tol=1e-4, max_iter=1000).x
 
 
 def _default_rule(family: Family, refit: bool) -> str:

@@ -7,12 +7,14 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, ParamSpec
 
 import cvxpy as cp
 
 from sparse_recover.checks import as_number
 from sparse_recover.modeling import NotOptimalWarning, Result, solve
+
+P = ParamSpec("P")
 
 # The share of the time limit after which a search leaves the rest to the final solve.
 _SEARCH_SHARE = 0.6
@@ -80,11 +82,11 @@ def warned(result: Result) -> Result:
     return result
 
 
-def interruptible(formulation: Callable[..., Result]) -> Any:
+def interruptible(formulation: Callable[P, Result]) -> Callable[P, Result]:
     """Make Ctrl-C during a search return the latest trial, as it would from `solve`."""
 
     @functools.wraps(formulation)
-    def guarded(*arguments: Any, **options: Any) -> Result:
+    def guarded(*arguments: P.args, **options: P.kwargs) -> Result:
         try:
             return formulation(*arguments, **options)
         except InterruptedSearchError as error:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import length
 from sparse_recover.checks import as_number
 from sparse_recover.formulations.measurement import (
     Measurement,
@@ -26,12 +25,11 @@ from sparse_recover.formulations.models import (
 )
 from sparse_recover.formulations.norms import column_norms
 from sparse_recover.formulations.refit import in_synthesis_form, refitted
-from sparse_recover.formulations.selection import choose, fit_chosen, noise_level, noise_radius
+from sparse_recover.formulations.selection import choose_multiple, fit_chosen, fit_within_noise
 from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.modeling import Result
 
 
-@interruptible
 def basis_pursuit(
     A: Any,
     y: Any,
@@ -62,22 +60,11 @@ def basis_pursuit(
         if sigma is None or epsilon is not None:
             radius = 0.0 if epsilon is None else as_number(epsilon, "epsilon")
             return session.finish(within_radius(data, penalty, radius))
-        if data.sigma is not None:
-            radius = noise_radius(data, data.sigma)
-            problem = within_radius(data, penalty, radius)
-            return session.finish(problem, epsilon=radius, sigma=data.sigma)
-        family = Family(data, penalty)
-        choice = choose(session, family, None, refit)
-        x = session.trial(choice.problem or family.problem(choice.weight), 1e-4, 1000).x
-        radius = length(data.residual(x)) if choice.weight else 0.0
-        problem = within_radius(data, penalty, radius)
-        problem.variables()[0].value = x
-        return session.finish(problem, epsilon=radius, sigma=choice.sigma, select=choice.select)
+        return fit_within_noise(session, Family(data, penalty), refit)
 
     return _fit_and_refit(session, data, l1_penalty(data, W, weights), fit, refit)
 
 
-@interruptible
 def lasso(
     A: Any,
     y: Any,
@@ -119,8 +106,7 @@ def lasso(
     def fit(data: Measurement, penalty: L1) -> Result:
         if lam is not None:
             return session.finish(penalised(data, penalty, as_number(lam, "lam")))
-        family = Family(data, penalty)
-        return fit_chosen(session, family, choose(session, family, select, refit))
+        return fit_chosen(session, Family(data, penalty), select, refit)
 
     return _fit_and_refit(session, data, l1_penalty(data, W, weights), fit, refit)
 
@@ -155,9 +141,7 @@ def dantzig(
     else:
         norms = column_norms(data.A)
         family = Family(data, L1(None, norms), dantzig=True)
-        if is_auto(sigma):
-            family = replace(family, data=replace(data, sigma=noise_level(session, family)))
-        choice = choose(session, family, select, refit)
+        choice = choose_multiple(session, family, select, refit, estimate_first=is_auto(sigma))
         bound = choice.weight * norms
         session.chosen.update(
             bound=bound, multiple=choice.weight, sigma=choice.sigma, select=choice.select

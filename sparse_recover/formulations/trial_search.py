@@ -59,9 +59,9 @@ def choose_by_risk(session: Session, family: Family, select: str) -> Choice:
         nudge.value = size = _NUDGE * (_rms(fitted - data.y) or 1e-9 * _rms(data.y))
         responses = [(data.A @ other.solution(value) - fitted) / size for other in nudged]
         trials[rung] = risk.Trial(fitted - data.y, responses)
-        best = min(trials, key=lambda k: risk.score(data, trials[k], like_noise, select))
+        best = min(trials, key=lambda k: risk.score(family, trials[k], like_noise, select))
         like_noise = risk.coloured(data, trials[best], probes)
-        return {k: risk.score(data, trial, like_noise, select) for k, trial in trials.items()}
+        return {k: risk.score(family, trial, like_noise, select) for k, trial in trials.items()}
 
     weight.value, rung = _climb(session, first_guess(family), scores_with)
     sigma = risk.noise_level(data, trials[rung], like_noise) if data.sigma is None else data.sigma

@@ -23,7 +23,7 @@ from sparse_recover.formulations.models import (
     within_radius,
 )
 from sparse_recover.formulations.norms import atom_norms
-from sparse_recover.formulations.selection import choose, fit_chosen, noise_level
+from sparse_recover.formulations.selection import fit_chosen, noise_level
 from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.modeling import Result, tv
 from sparse_recover.operators import Identity, Operator, operator
@@ -60,7 +60,6 @@ def tv_denoise(
     return Session(options).finish(within_budget(data, penalty, as_number(radius, "radius")))
 
 
-@interruptible
 def tv_recover(
     A: Any,
     y: Any,
@@ -88,8 +87,7 @@ def tv_recover(
         return session.finish(penalised(data, penalty, as_number(lam, "lam")))
     if epsilon is not None:
         return session.finish(within_radius(data, penalty, as_number(epsilon, "epsilon")))
-    family = Family(data, penalty)
-    return fit_chosen(session, family, choose(session, family, select))
+    return fit_chosen(session, Family(data, penalty), select)
 
 
 @interruptible

@@ -211,6 +211,14 @@ def test_refit_in_an_orthonormal_basis_is_hard_thresholding():
     np.testing.assert_allclose(result.x, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("A", [np.eye(200), sr.Cosine(200)], ids=["matrix", "operator"])
+def test_a_chosen_bound_can_be_met_by_a_non_negative_answer(A):
+    x = 8.0 * (np.arange(200) < 40)
+    result = sr.dantzig(A, A @ x + random_array(200), nonneg=True)
+    assert result.status == "optimal"
+    assert error(result, x) < 0.2 * x @ x
+
+
 def test_refit_keeps_signs():
     result = sr.basis_pursuit(np.eye(3), [3, -2, 0.1], epsilon=2.2, nonneg=True, refit=True)
     np.testing.assert_allclose(result.x, [3, 0, 0])
