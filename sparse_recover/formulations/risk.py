@@ -16,6 +16,8 @@ from sparse_recover.formulations.models import L1, Family
 _LEAST_SAMPLES, _LEAST_SIDE = 256, 16
 # About a correlation of 0.5 between neighbours. Beyond it, smooth signal is the likelier cause.
 _MOST_SLOPE = 1.2
+# A local variance is a mean over this many samples, and within this logarithm counts as typical.
+_NEIGHBOURS, _EVEN = 225, 0.3
 # As an undersampled ℓ1 fit nears interpolation, GCV is nearly flat while the error in x rises.
 _TILT = 0.5
 
@@ -44,7 +46,7 @@ def white_probes(data: Measurement, count: int) -> list[Array]:
 
 
 def score(family: Family, trial: Trial, probes: list[Array], select: str) -> float:
-    """SURE or GCV, up to a constant. `probes` have the noise's spectrum."""
+    """SURE or GCV, up to a constant. `probes` come from `like_the_noise`."""
     data, freedom = family.data, trial.freedom(probes)
     if select == "sure" and data.sigma is not None:
         return trial.misfit + 2 * data.sigma**2 * max(freedom, 0)
@@ -57,33 +59,52 @@ def noise_level(data: Measurement, trial: Trial, probes: list[Array]) -> float:
     return math.sqrt(trial.misfit / max(data.size - trial.freedom(probes), 1))
 
 
-def coloured(data: Measurement, trial: Trial, probes: list[Array]) -> list[Array]:
-    """The probes, filtered by the noise's power spectrum as `trial` shows it.
+def like_the_noise(data: Measurement, trial: Trial, probes: list[Array]) -> list[Array]:
+    """The probes times the noise's covariance, as `trial` shows it, with a mean variance of one.
 
-    The spectrum is modelled as exp(Σ slope·cos ω) over the axes of y. The residual is what the
-    fit leaves of the noise, so it is compared with what the fit leaves of a white probe.
+    The residual is what the fit leaves of the noise, so it is compared with what the fit leaves
+    of a white probe.
     """
-    left, reference = (_power(data, r) for r in (trial.residual, probes[0] - trial.responses[0]))
+    left, reference = (_laid_out(data, r) for r in (trial.residual, probes[0] - trial.responses[0]))
+    if data.size < _LEAST_SAMPLES or not (left.any() and reference.any()):
+        return probes
+    # In k-space a residual that varies from place to place is signal, not photon noise.
+    levels = 1.0 if data.has_complex_noise else _levels(left, reference)
+    spectrum = _spectrum(left / levels, reference)
+    shaped = [
+        levels * scipy.fft.ifftn(spectrum * scipy.fft.fftn(levels * _laid_out(data, probe)))
+        for probe in probes
+    ]
+    if data.grid is not None:
+        shaped = [probe[data.grid] for probe in shaped]
+    # A fit that interpolates must be seen to use exactly all the degrees of freedom.
+    return [b * (data.size / inner(b, white)) for b, white in zip(shaped, probes, strict=True)]
+
+
+def _levels(left: Array, reference: Array) -> Array:
+    """The noise's local standard deviation against its median, where they clearly differ."""
+    width = round(_NEIGHBOURS ** (1 / max(left.squeeze().ndim, 1)))
+    ours, theirs = (scipy.ndimage.uniform_filter(np.abs(r) ** 2, width) for r in (left, reference))
+    logs = _log_ratios(ours.clip(0), theirs.clip(0))
+    logs -= np.median(logs)
+    return np.exp((logs - logs.clip(-_EVEN, _EVEN)) / 2)
+
+
+def _spectrum(left: Array, reference: Array) -> Array:
+    """The noise's power at each frequency, modelled as exp(Σ slope·cos ω) over the axes."""
+    ours, theirs = (np.abs(scipy.fft.fftn(r)) ** 2 for r in (left, reference))
     grids = np.meshgrid(*map(np.fft.fftfreq, left.shape), indexing="ij", sparse=True)
     cosines = [np.cos(2 * np.pi * grid) for grid in grids if grid.size >= _LEAST_SIDE]
-    if data.size < _LEAST_SAMPLES or not (cosines and left.any() and reference.any()):
-        return probes
     # Frequencies count as far as the fit leaves them alone: the others hold signal.
-    trust = scipy.ndimage.uniform_filter(reference, 5, mode="wrap") / reference.mean()
-    ratios = np.log(left / left.mean() + 1e-9) - np.log(reference / reference.mean() + 1e-9)
+    trust = scipy.ndimage.uniform_filter(theirs, 5, mode="wrap") / theirs.mean()
     design = np.stack([(trust * term).ravel() for term in (1, *cosines)], axis=1)
-    slopes = np.linalg.lstsq(design, (trust * ratios).ravel())[0][1:].clip(0, _MOST_SLOPE)
-    spectrum = np.exp(sum(slope * cosine for slope, cosine in zip(slopes, cosines, strict=True)))
-    spectrum /= spectrum.mean()
-    filtered = [scipy.fft.ifftn(spectrum * scipy.fft.fftn(_laid_out(data, b))) for b in probes]
-    if data.grid is not None:
-        filtered = [b[data.grid] for b in filtered]
-    # A fit that interpolates must be seen to use exactly all the degrees of freedom.
-    return [b * (data.size / inner(b, white)) for b, white in zip(filtered, probes, strict=True)]
+    fitted = np.linalg.lstsq(design, (trust * _log_ratios(ours, theirs)).ravel())[0]
+    slopes = fitted[1:].clip(0, _MOST_SLOPE)
+    return np.exp(sum(slope * cosine for slope, cosine in zip(slopes, cosines, strict=True)))
 
 
-def _power(data: Measurement, values: Array) -> Array:
-    return np.abs(scipy.fft.fftn(_laid_out(data, values))) ** 2
+def _log_ratios(ours: Array, theirs: Array) -> Array:
+    return np.log(ours / ours.mean() + 1e-9) - np.log(theirs / theirs.mean() + 1e-9)
 
 
 def _laid_out(data: Measurement, values: Array) -> Array:

@@ -27,7 +27,7 @@ _MOST_ON_SELECTOR_PATH = 64
 
 
 def choose(session: Session, family: Family, select: str | None, refit: bool = False) -> Choice:
-    """A weight of zero stands for its limit, the least penalty among exact fits."""
+    """With no noise the weight is zero, standing for the least penalty among exact fits."""
     data = family.data
     select = _default_rule(family, refit) if select is None else as_choice(select, "select", RULES)
     if select == "universal" and not isinstance(family.penalty, L1):
@@ -56,7 +56,7 @@ def choose(session: Session, family: Family, select: str | None, refit: bool = F
 def fit_chosen(session: Session, family: Family, select: str | None, refit: bool = False) -> Result:
     """Choose the weight of a penalised problem, and solve it."""
     choice = choose(session, family, select, refit)
-    if choice.weight:
+    if choice.weight or choice.sigma:
         problem = choice.problem or family.problem(choice.weight)
     else:
         problem = within_radius(family.data, family.penalty, 0)
@@ -75,7 +75,7 @@ def fit_within_noise(session: Session, family: Family, refit: bool) -> Result:
         return session.finish(problem, epsilon=radius, sigma=data.sigma)
     choice = choose(session, family, None, refit)
     x = _penalised_fit(session, family, choice)
-    radius = length(data.residual(x)) if choice.weight else 0.0
+    radius = length(data.residual(x)) if choice.weight or choice.sigma else 0.0
     problem = within_radius(data, family.penalty, radius)
     problem.variables()[0].value = x
     return session.finish(problem, epsilon=radius, sigma=choice.sigma, select=choice.select)

@@ -12,6 +12,7 @@ import scipy.optimize
 from sparse_recover.arrays import Array, inner, length
 from sparse_recover.estimators import estimate_sigma
 from sparse_recover.formulations import risk
+from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1, Choice, Family
 from sparse_recover.formulations.path_search import folds
 from sparse_recover.formulations.session import Session
@@ -60,7 +61,7 @@ def choose_by_risk(session: Session, family: Family, select: str) -> Choice:
         responses = [(data.A @ other.solution(value) - fitted) / size for other in nudged]
         trials[rung] = risk.Trial(fitted - data.y, responses)
         best = min(trials, key=lambda k: risk.score(family, trials[k], like_noise, select))
-        like_noise = risk.coloured(data, trials[best], probes)
+        like_noise = risk.like_the_noise(data, trials[best], probes)
         return {k: risk.score(family, trial, like_noise, select) for k, trial in trials.items()}
 
     weight.value, rung = _climb(session, first_guess(family), scores_with)
@@ -118,12 +119,20 @@ def choose_by_discrepancy(session: Session, family: Family) -> Choice:
 def first_guess(family: Family) -> float:
     """The weight that matches the noise's correlation with a typical column."""
     data, penalty = family.data, family.penalty
-    sigma = data.sigma or estimate_sigma(data.y) or 0.01 * _rms(data.y)
+    sigma = data.sigma or _rough_sigma(data) or 0.01 * _rms(data.y)
     guess = sigma * _rms(data.A.apply_adjoint(risk.white_probes(data, 1)[0]))
     if isinstance(penalty, L1):
         guess /= np.mean(penalty.weights) or 1
         guess /= 1 if penalty.transform is None else penalty.transform.norm
     return float(guess)
+
+
+def _rough_sigma(data: Measurement) -> float:
+    """Rather too high than too low, since GCV is blind at weights far below the noise."""
+    if data.has_complex_noise or data.size < 3:
+        return estimate_sigma(data.y)
+    # Unlike a median, this sees noise that is loud in only part of y.
+    return _rms(np.diff(data.y.ravel(), 2)) / math.sqrt(6)
 
 
 def _climb(

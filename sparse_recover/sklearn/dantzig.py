@@ -8,6 +8,7 @@ from sklearn.model_selection import check_cv
 from sparse_recover.arrays import Array
 from sparse_recover.checks import as_array, as_number
 from sparse_recover.formulations import dantzig, lam_max
+from sparse_recover.formulations.measurement import is_per_measurement
 from sparse_recover.formulations.path_search import FOLDS, descend, filled_share, folds
 from sparse_recover.formulations.refit import refit_rows
 from sparse_recover.modeling import Result
@@ -53,7 +54,7 @@ class DantzigSelector(LinearEstimator):
     def _coefficients(self, X: Any, y: Array) -> Array:
         if self.alpha is not None and self.sigma is not None:
             raise ValueError("alpha and sigma each set the bound; pass only one of them.")
-        if np.ndim(self.sigma):
+        if is_per_measurement(self.sigma):
             raise ValueError('sigma must be one number, "auto" or None.')
         bound = None if self.alpha is None else len(y) * as_number(self.alpha, "alpha")
         result = dantzig(

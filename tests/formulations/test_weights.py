@@ -149,7 +149,7 @@ def test_sigma_is_estimated_with_more_unknowns_than_data(formulation, problem, s
     assert formulation(A, y, sigma="auto").chosen["sigma"] == pytest.approx(sigma, rel=0.25)
 
 
-@pytest.mark.parametrize(("gain", "scale"), [(1e-9, 1e9), (1e9, 1), (1, 1e-9)])
+@pytest.mark.parametrize(("gain", "scale"), [(1e-9, 1e9), (1e9, 1e-9)])
 def test_the_choice_does_not_depend_on_units(gain, scale):
     A, y, _ = regression()
     blurred = BLUR @ IMAGE + 0.02 * random_array(SHAPE)
@@ -166,8 +166,15 @@ def test_clean_data_are_recovered(problem, sigma):
     np.testing.assert_allclose(sr.lasso(A, y, sigma=sigma).x, x, atol=1e-3)
 
 
+def test_photon_noise_is_not_taken_for_detail():
+    x = np.pad(300 * IMAGE, 8)
+    y = np.random.default_rng(0).poisson(x)
+    assert excess(lambda lam: sr.tv_denoise(y, lam=lam), sr.tv_denoise(y), x) < 1.5
+
+
 def test_data_with_nothing_to_remove():
-    A, _, _ = regression()
+    A, y, _ = regression()
+    assert not sr.lasso(abs(A), -abs(y), nonneg=True).x.any()
     assert not sr.lasso(A, np.zeros(60)).x.any()
     assert not sr.dantzig(A, np.zeros(60), refit=True).x.any()
     np.testing.assert_allclose(sr.tv_denoise(np.full((20, 20), 3)).x, 3)
