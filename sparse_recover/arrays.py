@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
+from numba.extending import overload
 from numpy.typing import NDArray
 
 from sparse_recover.threads import kernel
@@ -81,6 +83,19 @@ def gaussian(size: int, *, complex: bool, seed: int = 0) -> Array:
     """A reproducible probe vector."""
     values = np.random.default_rng(seed).standard_normal(2 * size if complex else size)
     return values.view(np.complex128) if complex else values
+
+
+def times(z: Any, factor: Any) -> Any:
+    """z·factor for a real factor. In a kernel it spares a complex z the full complex product."""
+    return z * factor
+
+
+@overload(times, inline="always")
+def _compile_times(z, factor):  # type: ignore[no-untyped-def]
+    if isinstance(z, numba.types.Complex):
+        make = np.complex64 if z.bitwidth == 64 else np.complex128
+        return lambda z, factor: make(complex(z.real * factor, z.imag * factor))
+    return lambda z, factor: z * factor
 
 
 class BothPrecisions:

@@ -5,9 +5,9 @@ from functools import partial
 import cvxpy as cp
 import numpy as np
 
+import sparse_recover as sr
 from benchmarks.regression import sparse_signal
 from benchmarks.timing import Outcome, timed
-from sparse_recover.solvers.explicit import dantzig_iterates
 
 ACCURACY = 1e-6
 PEERS = {
@@ -17,9 +17,7 @@ PEERS = {
 
 
 def ours(A, y, bound):
-    ones = np.ones(A.shape[1])
-    *_, (x, _) = dantzig_iterates(A, y, bound * ones, ones, False)
-    return x
+    return sr.dantzig(A, y, bound=bound, tol=ACCURACY).x
 
 
 def conic(A, y, bound, solver, **options):

@@ -6,16 +6,15 @@ import celer
 import numpy as np
 import skglm
 
+import sparse_recover as sr
 from benchmarks.regression import correlated_regression, lasso_gap, loosest_tolerance
 from benchmarks.timing import Outcome, timed
-from sparse_recover.solvers.explicit import lasso_iterates
 
 GAP = 1e-6
 
 
 def ours(A, y, lam):
-    *_, (x, _) = lasso_iterates(A, y, np.full(A.shape[1], lam), False)
-    return x
+    return sr.lasso(A, y, lam, tol=GAP).x
 
 
 def race(nonzeros, correlation, seed):

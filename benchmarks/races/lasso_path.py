@@ -6,15 +6,15 @@ import numpy as np
 from celer import celer_path
 from sklearn.linear_model import lasso_path as sklearn_path
 
+import sparse_recover as sr
 from benchmarks.regression import correlated_regression, lasso_gap, loosest_tolerance
 from benchmarks.timing import Outcome, timed
-from sparse_recover.solvers.explicit import lasso_path
 
 GAP = 1e-6
 
 
 def ours(A, y, lams):
-    return lasso_path(A, y, np.ones(A.shape[1]), lams, False)
+    return sr.lasso_path(A, y, lams, tol=GAP).x
 
 
 def race(rows, columns, nonzeros, seed):

@@ -3,14 +3,13 @@
 import cvxpy as cp
 import numpy as np
 
+import sparse_recover as sr
 from benchmarks.regression import sparse_signal
 from benchmarks.timing import Outcome, timed
-from sparse_recover.solvers.explicit import pursuit_iterates
 
 
 def ours(A, y):
-    *_, (x, _) = pursuit_iterates(A, y, 0.0, np.ones(A.shape[1]), False)
-    return x
+    return sr.basis_pursuit(A, y, tol=1e-6).x
 
 
 def conic(A, y, **options):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparse_recover.arrays import Array, real_view
-from sparse_recover.operators.filter_bank import _filter_cyclic
+from sparse_recover.operators.filter_bank import filter_cyclic
 from sparse_recover.threads import run_split
 
 
@@ -22,4 +22,4 @@ def filter_into(out: Array, x: Array, axis: int, taps: Array, shifts: Array, *, 
     period = values.size // math.prod(x.shape[:axis])
     offsets = shifts * (period // x.shape[axis]) % period
     arguments = real_view(out), values, taps.astype(values.dtype), offsets, period, not add
-    run_split(_filter_cyclic, values.size, 2 * values.size, *arguments)
+    run_split(filter_cyclic, values.size, 2 * values.size, *arguments)

@@ -18,7 +18,8 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.wraps import Wrap
 
 from sparse_recover.arrays import Array, is_complex, with_precision
-from sparse_recover.modeling.affine import Affine, concatenate as join
+from sparse_recover.modeling.affine import Affine
+from sparse_recover.modeling.affine import concatenate as join
 from sparse_recover.operators.algebra import Conjugate, Identity
 from sparse_recover.operators.atom import match_applied
 from sparse_recover.operators.matrix import AlongAxis, Matrix

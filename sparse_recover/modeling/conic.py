@@ -14,7 +14,7 @@ import scipy.sparse
 from sparse_recover.arrays import Array
 from sparse_recover.modeling.affine_rules import UnknownAtomError
 from sparse_recover.operators.algebra import OnReal
-from sparse_recover.operators.lowering import real_matrix
+from sparse_recover.operators.lowering import estimate_nonzeros, real_matrix
 from sparse_recover.solvers import functions as fn
 from sparse_recover.solvers.driver import Settings
 from sparse_recover.solvers.form import Form, Point, Term, rms
@@ -22,16 +22,23 @@ from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.scales import first_guess, first_penalties
 from sparse_recover.solvers.snapping import snap
 
-# The iterations that a first-order method gets on a small explicit problem.
+# The iterations that a first-order method gets on a small problem, before a conic solver may try.
 PATIENCE = 1500
 _SMALL = 2_000_000
 
 
-def is_small_and_explicit(form: Form) -> bool:
-    """Whether an interior-point method is cheap, and needs no operator to be made a matrix."""
-    if sum(term.size for term in form.terms) * sum(u.size for u in form.unknowns) > _SMALL:
-        return False
-    return all(op.is_explicit for term in form.terms for op in term.maps.values())
+def is_small(form: Form) -> bool:
+    """Whether an interior-point method is cheap."""
+    return sum(term.size for term in form.terms) * sum(u.size for u in form.unknowns) <= _SMALL
+
+
+def is_sparse(form: Form) -> bool:
+    """Whether each operator was given as a matrix, or has one that is mostly zeros."""
+    operators = (op for term in form.terms for op in term.maps.values())
+    return all(
+        op.is_explicit or estimate_nonzeros(op, False) <= math.prod(op.shape) / 2
+        for op in operators
+    )
 
 
 def accuracy_options(solver: str, settings: Settings) -> dict[str, Any]:

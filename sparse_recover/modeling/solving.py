@@ -28,7 +28,6 @@ from sparse_recover.solvers.result import Check, Result
 from sparse_recover.solvers.rewrite import simplify
 from sparse_recover.solvers.splitting import splitting
 
-
 # Formulations that offer a choice of algorithm pass their own plan as `solver`.
 Planner = Callable[[Form], Iterable[Method]]
 
@@ -158,10 +157,11 @@ def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[
         yield conic.method(form, solver, settings, "as asked")
         yield from (m.after(f"{solver}, refined by") for m in plan(form, settings.tol))
         return
-    if solver == "auto" and conic.is_small_and_explicit(form):
+    if solver == "auto" and conic.is_small(form):
         # Interior points are slower on the whole, but do not mind bad conditioning.
         yield from plan(form, settings.tol, patience=conic.PATIENCE)
-        yield conic.method(form, "CLARABEL", settings, "since first-order steps were slow")
+        if conic.is_sparse(form):
+            yield conic.method(form, "CLARABEL", settings, "since first-order steps were slow")
         yield splitting(form)
     else:
         yield from plan(form, settings.tol)

@@ -33,45 +33,65 @@ class FilterBank:
 
     def split(self, x: Array, axis: int, low: Array, high: Array, spacing: int = 0) -> None:
         """Write the two channels of `x` into `low` and `high`."""
-        if spacing:
-            self._run(_split_undecimated, x, axis, low, high, self._tight_taps, spacing)
-        else:
-            self._run(_split, x, axis, low, high, self._taps)
+        outer, side = math.prod(x.shape[:axis]), x.shape[axis]
+        self.run(True, real_view(x), real_view(low), real_view(high), outer, side, spacing)
 
     def merge(self, x: Array, axis: int, low: Array, high: Array, spacing: int = 0) -> None:
         """The adjoint of `split`: write `x` from the two channels."""
-        if spacing:
-            self._run(_merge_undecimated, x, axis, low, high, self._tight_taps, spacing)
-        else:
-            self._run(_merge, x, axis, low, high, self._taps)
-
-    def _run(
-        self,
-        task: object,
-        x: Array,
-        axis: int,
-        low: Array,
-        high: Array,
-        taps: BothPrecisions,
-        *spacing: int,
-    ) -> None:
-        values = real_view(x)
         outer, side = math.prod(x.shape[:axis]), x.shape[axis]
-        inner = values.size // (outer * side)
-        arrays = (values, real_view(low), real_view(high), taps.like(x))
-        count = outer * low.shape[axis]
-        run_split(task, count, 2 * values.size, *arrays, self._lead, side, inner, *spacing)  # type: ignore[arg-type]
+        self.run(False, real_view(x), real_view(low), real_view(high), outer, side, spacing)
+
+    def run(
+        self, split: bool, x: Array, low: Array, high: Array, outer: int, side: int, spacing: int
+    ) -> None:
+        """`split` or `merge` on flat, real arrays."""
+        layout = (self._lead, side, x.size // (outer * side))
+        if spacing:
+            task, taps = _split_undecimated if split else _merge_undecimated, self._tight_taps
+            run_split(task, outer * side, 2 * x.size, x, low, high, taps.like(x), *layout, spacing)
+        else:
+            task, taps = _split if split else _merge, self._taps
+            run_split(task, outer * (side // 2), 2 * x.size, x, low, high, taps.like(x), *layout)
 
 
 @kernel
 def _accumulate(
     out: Array, at: int, size: int, source: Array, starts: Array, taps: Array, fresh: bool
 ) -> None:
-    """out[at + j] (+)= Σ taps[k] source[starts[k] + j] for j < size, four taps to a pass."""
+    """out[at + j] (+)= Σ taps[k] source[starts[k] + j] for j < size."""
     o, n = np.uintp(at), np.uintp(size)
-    last = taps.size - 1
-    zero = taps[0] - taps[0]
-    for k in range(0, taps.size, 4):
+    last, zero = taps.size - 1, taps[0] - taps[0]
+    done = 0
+    # The default filter, and the first half of longer ones, in a single pass.
+    if fresh and taps.size >= 8:
+        p, q, r, s = (
+            np.uintp(starts[0]),
+            np.uintp(starts[1]),
+            np.uintp(starts[2]),
+            np.uintp(starts[3]),
+        )
+        t, u, v, w = (
+            np.uintp(starts[4]),
+            np.uintp(starts[5]),
+            np.uintp(starts[6]),
+            np.uintp(starts[7]),
+        )
+        a, b, c, d, e, f, g, h = (
+            taps[0],
+            taps[1],
+            taps[2],
+            taps[3],
+            taps[4],
+            taps[5],
+            taps[6],
+            taps[7],
+        )
+        for j in range(n):
+            near = a * source[p + j] + b * source[q + j] + c * source[r + j] + d * source[s + j]
+            far = e * source[t + j] + f * source[u + j] + g * source[v + j] + h * source[w + j]
+            out[o + j] = near + far
+        done = 8
+    for k in range(done, taps.size, 4):
         p, a = np.uintp(starts[k]), taps[k]
         q, b = np.uintp(starts[min(k + 1, last)]), taps[k + 1] if k + 1 <= last else zero
         r, c = np.uintp(starts[min(k + 2, last)]), taps[k + 2] if k + 2 <= last else zero
@@ -89,27 +109,45 @@ def _accumulate(
 
 
 @kernel
+def _interleave(out: Array, at: int, source: Array, rows: int, inner: int) -> None:
+    """Write rows of `inner` numbers alternately from the start and from the middle of `source`."""
+    o, odd, one, two = np.uintp(at), np.uintp(source.size // 2), np.uintp(1), np.uintp(2)
+    if inner == 1:
+        for j in range(np.uintp(rows)):
+            out[o + two * j], out[o + two * j + one] = source[j], source[odd + j]
+    elif inner == 2:
+        for j in range(np.uintp(rows)):
+            k, even = o + two * two * j, two * j
+            out[k], out[k + one] = source[even], source[even + one]
+            out[k + two], out[k + two + one] = source[odd + even], source[odd + even + one]
+    else:
+        width = np.uintp(inner)
+        for j in range(np.uintp(rows)):
+            for k in range(j * width, (j + one) * width):
+                out[o + j * width + k], out[o + (j + one) * width + k] = source[k], source[odd + k]
+
+
+@kernel
 def _copy_rows(
-    out: Array, at: int, out_step: int, source: Array, start: int, step: int, rows: int, inner: int
+    out: Array, at: int, source: Array, start: int, step: int, rows: int, inner: int
 ) -> None:
-    """Copy `rows` rows of `inner` numbers; each step counts rows and is 1 or 2."""
+    """Pack `rows` rows of `inner` numbers, which are one or two rows apart."""
     o, s, one, two = np.uintp(at), np.uintp(start), np.uintp(1), np.uintp(2)
-    if step == out_step:
+    if step == 1:
         for j in range(np.uintp(rows * inner)):
             out[o + j] = source[s + j]
-    elif inner == 1 and step == 2:
+    elif inner == 1:
         for j in range(np.uintp(rows)):
             out[o + j] = source[s + two * j]
     elif inner == 2:
-        jump, out_jump = np.uintp(2 * step), np.uintp(2 * out_step)
         for j in range(np.uintp(rows)):
-            out[o + j * out_jump] = source[s + j * jump]
-            out[o + j * out_jump + one] = source[s + j * jump + one]
+            out[o + two * j] = source[s + two * two * j]
+            out[o + two * j + one] = source[s + two * two * j + one]
     else:
-        jump, out_jump = np.uintp(inner * step), np.uintp(inner * out_step)
-        for column in range(np.uintp(inner)):
-            for j in range(np.uintp(rows)):
-                out[o + column + j * out_jump] = source[s + column + j * jump]
+        width = np.uintp(inner)
+        for j in range(np.uintp(rows)):
+            for k in range(j * width, (j + one) * width):
+                out[o + k] = source[s + j * width + k]
 
 
 @kernel
@@ -117,11 +155,12 @@ def _fetch_rows(
     out: Array, at: int, source: Array, base: int, step: int, window: Array, inner: int
 ) -> None:
     """Pack window[1] rows from row window[0] of a cycle of window[2], `step` rows apart."""
-    rows, period = window[1], window[2]
-    row = window[0] % period
+    row, rows, period = window[0], window[1], window[2]
+    while row < 0:
+        row += period
     while rows > 0:
         run = min(rows, period - row)
-        _copy_rows(out, at, np.intp(1), source, base + row * step * inner, step, run, inner)
+        _copy_rows(out, at, source, base + row * step * inner, step, run, inner)
         at, rows, row = at + run * inner, rows - run, 0
 
 
@@ -172,47 +211,48 @@ def _merge(
     lead: int, side: int, inner: int,
 ) -> None:  # fmt: skip
     half, width = side // 2, taps.shape[1] // 2
-    starts, window = np.empty(width, np.intp), np.full(3, half)
+    starts, window = np.empty(2 * width, np.intp), np.full(3, half)
     short = inner < _SHORT_ROW
     batch = _RUN // inner if short else 1
-    packed = np.empty((batch + width) * inner if short else 0, x.dtype)
-    summed = np.empty(_RUN, x.dtype)
-    # phases[parity, channel] are the taps that reach output rows of that parity, last first.
-    phases = np.empty((2, 2, width), x.dtype)
+    room = (batch + width) * inner
+    packed = np.empty(2 * room if short else 0, x.dtype)
+    summed = np.empty(2 * _RUN, x.dtype)
+    # phases[parity] are the taps that reach output rows of that parity: low, then high; last first.
+    phases = np.empty((2, 2 * width), x.dtype)
     for k in range(2 * width):
         for channel in range(2):
-            phases[(k - lead) % 2, channel, width - 1 - k // 2] = taps[channel, k]
+            phases[(k - lead) % 2, (channel + 1) * width - 1 - k // 2] = taps[channel, k]
     while start < stop:
         block, row = divmod(start, half)
         rows = min(batch, half - row, stop - start)
-        high_base = block * (side - half) * inner
+        bases = (block * half * inner, block * (side - half) * inner)
+        at, first = (block * side + 2 * row) * inner, row + lead // 2 - width + 1
+        if short:
+            window[0], window[1] = first, rows + width
+            _fetch_rows(packed, np.intp(0), low, bases[0], np.intp(1), window, inner)
+            _fetch_rows(packed, room, high, bases[1], np.intp(1), window, inner)
         for parity in range(2):
-            first = row + (parity + lead) // 2 - width + 1
-            at = (block * side + 2 * row + parity) * inner
-            for channel in range(2):
-                source, base = (high, high_base) if channel else (low, block * half * inner)
-                weights = phases[parity, channel]
-                if short:
-                    window[0], window[1] = first, rows + width - 1
-                    _fetch_rows(packed, np.intp(0), source, base, np.intp(1), window, inner)
-                for k in range(width):
-                    starts[k] = k * inner if short else base + (first + k) % half * inner
-                if short:
-                    _accumulate(
-                        summed, np.intp(0), rows * inner, packed, starts, weights, channel == 0
-                    )
-                else:
-                    _accumulate(x, at, inner, source, starts, weights, channel == 0)
+            shift, weights = parity * (lead % 2), phases[parity]
             if short:
-                _copy_rows(x, at, np.intp(2), summed, np.intp(0), np.intp(1), rows, inner)
+                for k in range(width):
+                    starts[k], starts[width + k] = (k + shift) * inner, room + (k + shift) * inner
+                _accumulate(summed, parity * _RUN, rows * inner, packed, starts, weights, short)
+                continue
+            for channel in range(2):
+                for k in range(width):
+                    starts[k] = bases[channel] + (first + shift + k) % half * inner
+                source, part = high if channel else low, weights[channel * width :][:width]
+                _accumulate(x, at + parity * inner, inner, source, starts, part, channel == 0)
+        if short:
+            _interleave(x, at, summed, rows, inner)
         if side % 2 and row + rows == half:
             for j in range(inner):
-                x[(block * side + 2 * half) * inner + j] = high[high_base + half * inner + j]
+                x[(block * side + 2 * half) * inner + j] = high[bases[1] + half * inner + j]
         start += rows
 
 
 @kernel
-def _filter_cyclic(
+def filter_cyclic(
     start: int, stop: int, out: Array, source: Array, taps: Array,
     shifts: Array, period: int, fresh: bool,
 ) -> None:  # fmt: skip
@@ -238,7 +278,7 @@ def _split_undecimated(
     shifts = (np.arange(taps.shape[1]) - lead) * spacing % side * inner
     for channel in range(2):
         out = high if channel else low
-        _filter_cyclic(
+        filter_cyclic(
             start * inner, stop * inner, out, x, taps[channel], shifts, side * inner, side > 0
         )
 
@@ -251,7 +291,7 @@ def _merge_undecimated(
     shifts = (lead - np.arange(taps.shape[1])) * spacing % side * inner
     for channel in range(2):
         source = high if channel else low
-        _filter_cyclic(
+        filter_cyclic(
             start * inner,
             stop * inner,
             x,

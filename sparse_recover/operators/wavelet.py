@@ -4,12 +4,12 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pywt
 
-from sparse_recover.arrays import Array, Shape
+from sparse_recover.arrays import Array, Shape, real_view
 from sparse_recover.checks import as_count, as_shape
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.base import Operator
@@ -17,6 +17,23 @@ from sparse_recover.operators.filter_bank import FilterBank
 
 # Each undecimated level stores 2**ndim − 1 copies of the input, and deeper ones add little.
 _DEFAULT_UNDECIMATED_LEVELS = 4
+
+
+class _Place(NamedTuple):
+    """A temporary array, by name (0 is the signal), or with no name a run of the coefficients."""
+
+    name: int | None
+    size: int
+    start: int = 0
+
+
+class _Step(NamedTuple):
+    whole: _Place
+    low: _Place
+    high: _Place
+    outer: int
+    side: int
+    spacing: int
 
 
 class Wavelet(Operator):
@@ -55,13 +72,10 @@ class Wavelet(Operator):
         for _ in range(self.levels):
             self._shapes.append(tuple(self._halves(side)[0] for side in self._shapes[-1]))
         self.bands = self._lay_out_bands()
-        self._details = [
-            [band for band in self.bands if band.scale == self.levels - level]
-            for level in range(self.levels)
-        ]
         super().__init__(
             shape, (self.bands[-1].stop,), column_gain=1.0, row_gain=None if undecimated else 1.0
         )
+        self._steps = self._plan_steps()
 
     def _halves(self, side: int) -> tuple[int, ...]:
         """The sides of the low and high channels. A side of one is not split."""
@@ -95,49 +109,66 @@ class Wavelet(Operator):
             self._bank.split(source, 0, low, high, 2**finer)
         return float(np.linalg.norm(low)), float(np.linalg.norm(high))
 
+    def _plan_steps(self) -> list[_Step]:
+        """Every split, in order: each level halves its input along one axis after another."""
+        steps: list[_Step] = []
+        names = itertools.count(1)
+        source = _Place(0, self.shape[1])
+
+        def plan(
+            source: _Place, shape: Shape, axis: int, leaves: list[_Place], spacing: int
+        ) -> None:
+            while shape[axis] == 1:
+                axis += 1
+            groups = (leaves[: len(leaves) // 2], leaves[len(leaves) // 2 :])
+            shapes = [
+                (*shape[:axis], side, *shape[axis + 1 :]) for side in self._halves(shape[axis])
+            ]
+            low, high = (
+                group[0] if len(group) == 1 else _Place(next(names), math.prod(part))
+                for group, part in zip(groups, shapes, strict=True)
+            )
+            steps.append(_Step(source, low, high, math.prod(shape[:axis]), shape[axis], spacing))
+            if len(leaves) > 2:
+                plan(low, shapes[0], axis + 1, groups[0], spacing)
+                plan(high, shapes[1], axis + 1, groups[1], spacing)
+
+        for level in range(self.levels):
+            size = math.prod(self._shapes[level + 1])
+            coarse = _Place(None if level == self.levels - 1 else next(names), size)
+            details = [band for band in self.bands if band.scale == self.levels - level]
+            leaves = [
+                coarse,
+                *(_Place(None, band.stop - band.start, band.start) for band in details),
+            ]
+            plan(source, self._shapes[level], 0, leaves, 2**level if self.undecimated else 0)
+            source = coarse
+        return steps
+
     def _forward(self, x: Array) -> Array:
         coefficients = np.empty(self.dimsd, x.dtype)
-        for level, details in enumerate(self._details):
-            last = level == self.levels - 1
-            low = (
-                self.bands[0].of(coefficients)
-                if last
-                else np.empty(self._shapes[level + 1], x.dtype)
-            )
-            self._filter(x, [low, *(band.of(coefficients) for band in details)], level, split=True)
-            x = low
+        self._run(self._steps, True, x, coefficients)
         return coefficients if self.levels else x
 
     def _backward(self, y: Array) -> Array:
-        low = self.bands[0].of(y)
-        for level in reversed(range(self.levels)):
-            x = np.empty(self._shapes[level], y.dtype)
-            self._filter(
-                x, [low, *(band.of(y) for band in self._details[level])], level, split=False
-            )
-            low = x
-        return low
+        x = np.empty(self.dims, y.dtype)
+        self._run(self._steps[::-1], False, x, y)
+        return x if self.levels else y
 
-    def _filter(
-        self, x: Array, bands: Sequence[Array], level: int, *, split: bool, axis: int = 0
-    ) -> None:
-        """Split `x` into `bands` along `axis` and the later axes, or merge them into `x`."""
-        while x.shape[axis] == 1:
-            axis += 1
-        spacing = 2**level if self.undecimated else 0
-        middle = len(bands) // 2
-        groups = (bands[:middle], bands[middle:])
-        channels = [
-            group[0] if middle == 1 else np.empty(_resized(x.shape, axis, group[0]), x.dtype)
-            for group in groups
-        ]
-        if split:
-            self._bank.split(x, axis, channels[0], channels[1], spacing)
-        if middle > 1:
-            for channel, group in zip(channels, groups, strict=True):
-                self._filter(channel, group, level, split=split, axis=axis + 1)
-        if not split:
-            self._bank.merge(x, axis, channels[0], channels[1], spacing)
+    def _run(self, steps: Sequence[_Step], split: bool, x: Array, coefficients: Array) -> None:
+        flat, waiting = real_view(coefficients), {0: real_view(x)}
+        width = flat.size // coefficients.size
+
+        def numbers(place: _Place) -> Array:
+            if place.name is None:
+                return flat[width * place.start : width * (place.start + place.size)]
+            # A temporary is met twice: it is made to be written, and let go when it is read.
+            if place.name in waiting:
+                return waiting.pop(place.name)
+            return waiting.setdefault(place.name, np.empty(width * place.size, flat.dtype))
+
+        for whole, low, high, outer, side, spacing in steps:
+            self._bank.run(split, numbers(whole), numbers(low), numbers(high), outer, side, spacing)
 
 
 def orthogonal_filters(wavelet: Any) -> Array:
@@ -160,7 +191,3 @@ def _named_wavelet(name: str) -> pywt.Wavelet:
     if name not in pywt.wavelist(kind="discrete"):
         raise ValueError(f"wavelet must be a PyWavelets name such as 'db4', got {name!r}.")
     return pywt.Wavelet(name)
-
-
-def _resized(shape: Shape, axis: int, like: Array) -> Shape:
-    return (*shape[:axis], like.shape[axis], *shape[axis + 1 :])

@@ -9,11 +9,10 @@ from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Form, Term, cast
 from sparse_recover.solvers.functions import Norm2Ball
-from sparse_recover.solvers.least_squares import least_squares
+from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
 from sparse_recover.solvers.structure import exact_spectrum
 
 _USELESS, _PARTIAL, _INVERTIBLE, _ROUND = range(4)
-_MOST_ITERATED = 300
 
 
 class Absorber:
@@ -75,7 +74,7 @@ def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None
         if rank >= _INVERTIBLE:
             break
     unknown = [index for index in maps if spectra[index] is None]
-    if rank < _INVERTIBLE and unknown and form.unknowns[block].size <= _MOST_ITERATED:
+    if rank < _INVERTIBLE and unknown and form.unknowns[block].size <= MOST_EXHAUSTED:
         return Absorber(form, block, max(unknown, key=lambda k: form.terms[k].size), None)
     return None if best is None or rank == _USELESS else Absorber(form, block, best, spectra[best])
 

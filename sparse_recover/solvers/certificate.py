@@ -26,6 +26,7 @@ import numpy as np
 from sparse_recover.arrays import Array, inner, length
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
 from sparse_recover.solvers.scales import first_guess
 
 # Relative errors of a product K x, and of an equality that is met exactly.
@@ -232,7 +233,10 @@ def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> _
     violation = f.violation(z, term.offset_norm or scale, _ROUNDING * scale) if miss else 0.0
     if miss <= _EXACT * scale and term.is_equality:
         return _Reading(inside, 0.0, violation, 0.0, False, scale)
-    can_be_exact = all(op.is_explicit or op.spectrum is not None for op in term.maps.values())
+    can_be_exact = all(
+        op.is_explicit or op.spectrum is not None or op.shape[1] <= MOST_EXHAUSTED
+        for op in term.maps.values()
+    )
     price = inner(np.abs(y), missed)
     return _Reading(
         inside, f.value(inside), violation, price, term.is_equality and can_be_exact, scale

@@ -1,9 +1,9 @@
 """Recognise, from iterates that grow without end, a problem that has no answer."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from sparse_recover.arrays import inner, length
+from sparse_recover.arrays import Array, inner, length
 from sparse_recover.solvers.form import Form, Point
 from sparse_recover.solvers.functions import Box, Function, Poisson
 
@@ -11,39 +11,46 @@ from sparse_recover.solvers.functions import Box, Function, Poisson
 _FAR = 1e8
 
 
-def infeasibility(form: Form, point: Point, natural: Sequence[float]) -> str | None:
-    """The reason, if the constraints' duals prove that no point within reach meets them."""
+def infeasibility(
+    form: Form, point: Point, following: Point, natural: Sequence[float]
+) -> str | None:
+    """The reason, if the duals, or their latest step, prove that no point within reach is feasible."""
+    constraints = {k: term for k, term in enumerate(form.terms) if term.function.restricts}
+    sizes = [max(length(x), size) for x, size in zip(point.x, natural, strict=True)]
+    duals = {k: following.duals[k] for k in constraints}
+    steps = {k: following.duals[k] - point.duals[k] for k in constraints}
+    if not (_separates(form, duals, sizes) or _separates(form, steps, sizes)):
+        return None
+    residuals = [(term.function, term.residual(point.x)) for term in constraints.values()]
+    missed = math.hypot(*(length(z - f.project(z)) for f, z in residuals))
+    return f"The constraints contradict each other or the data: the least residual found is {missed:.4g}."
+
+
+def _separates(form: Form, ray: Mapping[int, Array], sizes: Sequence[float]) -> bool:
+    """Farkas' test: any feasible x has ⟨Σ Kᴴy, x⟩ ≤ −margin."""
     margin = magnitude = 0.0
-    duals, misses = {}, []
-    for index, term in enumerate(form.terms):
-        if term.function.restricts:
-            domain = _domain(term.function)
-            y = duals[index] = domain.clip_dual(point.duals[index])
-            support = domain.conjugate(y)
-            margin -= support + (0.0 if term.offset is None else inner(y, term.offset))
-            magnitude += abs(support) + length(y) * term.offset_norm
+    duals = {}
+    for index, direction in ray.items():
+        term = form.terms[index]
+        domain = _domain(term.function)
+        y = duals[index] = domain.clip_dual(direction)
+        support = domain.conjugate(y)
+        margin -= support + (0.0 if term.offset is None else inner(y, term.offset))
+        magnitude += abs(support) + length(y) * term.offset_norm
     if not margin > 1e-10 * magnitude:
-        return None
-    # Any feasible x has ⟨Σ Kᴴy, x⟩ ≤ −margin.
+        return False
     pushes = (form.adjoint(block, duals) for block in range(len(form.unknowns)))
-    sizes = (max(length(x), size) for x, size in zip(point.x, natural, strict=True))
     reach = sum(length(p) * size for p, size in zip(pushes, sizes, strict=True) if p is not None)
-    if _FAR * reach > margin:
-        return None
-    for index in duals:
-        z = form.terms[index].residual(point.x)
-        misses.append(length(z - form.terms[index].function.project(z)))
-    return (
-        "The constraints contradict each other or the data: "
-        f"the least residual found is {math.hypot(*misses):.4g}."
-    )
+    return _FAR * reach <= margin
 
 
 def unboundedness(form: Form, point: Point, value: float, natural: Sequence[float]) -> str | None:
     """The reason, if the point lies far along a feasible ray on which the objective falls."""
     sizes = [length(x) for x in point.x]
     steepest = sum(length(c) * sizes[block] for block, c in form.linear.items())
-    if not (value < -1e-6 * steepest and max(sizes) > _FAR**1.5 * (max(natural) or 1.0)):
+    is_far = value < -1e-6 * steepest and max(sizes) > _FAR**1.5 * (max(natural) or 1.0)
+    is_loose = any(all(block not in term.maps for term in form.terms) for block in form.linear)
+    if not (is_far or is_loose):
         return None
     for term in form.terms:
         z = term.residual(point.x)

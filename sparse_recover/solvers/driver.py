@@ -15,12 +15,11 @@ from sparse_recover.solvers.lasso_finish import sharpen_lasso
 from sparse_recover.solvers.polish import polish
 from sparse_recover.solvers.progress import Progress
 from sparse_recover.solvers.result import Check
+from sparse_recover.solvers.schedule import Schedule
 
-_FIRST_CHECK = 8
 _CALLBACK_SPACING = 10
+# A smaller gap than this is an exact answer already.
 _SHARP = 1e-13
-# Within this multiple of tol, the error is too erratic to leave to prediction.
-_NEAR = 20
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,9 @@ class Outcome:
     message: str = ""
     method: str = "no solver was needed"
     point: Point | None = None
-    certificate: Certificate = field(default_factory=lambda: Certificate(math.nan, math.inf, 0))
+    certificate: Certificate = field(
+        default_factory=lambda: Certificate(math.nan, math.inf, math.inf)
+    )
     iterations: int = 0
     history: list[Check] = field(default_factory=list)
 
@@ -88,37 +89,26 @@ class _Run:
         self._polish_below = settings.tol
 
     def follow(self, method: Method) -> None:
-        outcome, settings = self.outcome, self.settings
+        outcome, asked = self.outcome, self.settings
         outcome.method, outcome.message = method.description, method.shortfall
-        time_limit = method.time_limit if settings.time_limit is None else settings.time_limit
-        settings = replace(settings, tol=min(settings.tol, method.tol), time_limit=time_limit)
-        self.settings = settings
-        first = checked = outcome.iterations
-        # The error per unit of the algorithm's residual, as of the last check.
-        rate = math.nan
-        for self.latest in method.iterates(self.warm):
-            iterate = self.latest
+        time_limit = method.time_limit if asked.time_limit is None else asked.time_limit
+        self.settings = replace(asked, tol=min(asked.tol, method.tol), time_limit=time_limit)
+        schedule = Schedule(self.settings.tol, _CALLBACK_SPACING if asked.callback else math.inf)
+        suspect = None
+        for iterate in method.iterates(self.warm):
+            self.latest = iterate
             outcome.iterations += iterate.steps
-            since, taken = outcome.iterations - checked, checked - first
-            predicted = outcome.certificate.error
-            if iterate.residual is not None:
-                predicted = iterate.residual * (1 if iterate.is_gap and not taken else rate)
+            if suspect is not None:
+                self._look_for_divergence(suspect, iterate.point())
+                suspect = None
             limit = self._limit_reached()
-            if (
-                limit
-                or iterate.residual is None
-                or (predicted <= settings.tol and since >= 0.05 * taken)
-                or (outcome.certificate.error <= _NEAR * settings.tol and since >= 0.3 * taken > 0)
-                or (since >= max(_FIRST_CHECK, 1.5 * taken) and not iterate.is_gap)
-                or (since >= _CALLBACK_SPACING and settings.callback is not None)
-            ):
-                self._check(iterate.point(), limit)
-                checked = outcome.iterations
-                rate = (
-                    outcome.certificate.error / iterate.residual if iterate.residual else math.inf
-                )
-            self.progress.update(outcome.iterations, predicted)
-        if self.latest is not None and checked < outcome.iterations:
+            if schedule.is_due(iterate) or limit:
+                before = outcome.certificate
+                self._check(point := iterate.point(), limit)
+                schedule.record(iterate, outcome.certificate.error)
+                suspect = point if self._may_diverge(before, point) else None
+            self.progress.update(outcome.iterations, schedule.predict(iterate))
+        if self.latest is not None and schedule.waiting:
             self._check(self.latest.point(), None)
 
     def _limit_reached(self) -> str | None:
@@ -135,9 +125,8 @@ class _Run:
             point = polish(self.form, point)
             self._polish_below = certificate.gap / 2
             certificate = self._certifier(point, self.outcome.iterations)
-        if _SHARP < certificate.gap <= self.settings.tol and (
-            sharp := sharpen_lasso(self.form, point)
-        ):
+        is_blunt = _SHARP < certificate.gap <= self.settings.tol
+        if is_blunt and (sharp := sharpen_lasso(self.form, point)):
             sharper = self._certifier(sharp, self.outcome.iterations)
             if sharper.gap < certificate.gap:
                 point, certificate = sharp, sharper
@@ -156,11 +145,18 @@ class _Run:
             limit = "Stopped by the callback."
         if certificate.error <= settings.tol and not certificate.needs_polish:
             raise _Finished("optimal", "")
-        if point.duals and outcome.iterations > 4 * _FIRST_CHECK:
-            natural = self._certifier.natural_sizes
-            if certificate.violation and (reason := infeasibility(self.form, point, natural)):
-                raise _Finished("infeasible", reason)
-            if reason := unboundedness(self.form, point, certificate.value, natural):
-                raise _Finished("unbounded", reason)
         if limit:
             raise _Finished("user_limit", limit)
+
+    def _may_diverge(self, before: Certificate, point: Point) -> bool:
+        """Whether a violation persists, or a linear term has taken the objective below zero."""
+        now = self.outcome.certificate
+        persists = now.violation > max(before.violation / 2, self.settings.tol)
+        return now.value < 0 or (persists and bool(point.duals))
+
+    def _look_for_divergence(self, point: Point, following: Point) -> None:
+        natural = self._certifier.natural_sizes
+        if reason := infeasibility(self.form, point, following, natural):
+            raise _Finished("infeasible", reason)
+        if reason := unboundedness(self.form, point, self.outcome.certificate.value, natural):
+            raise _Finished("unbounded", reason)

@@ -2,6 +2,9 @@
 
 from sparse_recover.arrays import Array, Map, inner
 
+# With up to this many unknowns it can run until it exhausts them, whatever the conditioning.
+MOST_EXHAUSTED = 300
+
 
 def least_squares(
     forward: Map, adjoint: Map, residual: Array, target: float, patience: int

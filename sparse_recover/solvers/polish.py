@@ -9,11 +9,10 @@ from sparse_recover.arrays import Array, length
 from sparse_recover.solvers.form import Form, Point, Term, Unknown, cast
 from sparse_recover.solvers.functions import Box, Norm1, Norm1Ball
 from sparse_recover.solvers.functions.groups import group_norms
-from sparse_recover.solvers.least_squares import least_squares
+from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
 
 _ROUNDING = 1e-13
 _ROUNDS = 4
-_SMALL = 300
 
 
 def polish(form: Form, point: Point) -> Point:
@@ -87,9 +86,8 @@ def _least_squares(
             [0 * v if s is None else s * f for s, v, f in zip(slopes, x, free, strict=True)]
         )
 
-    # A small system ends by exhausting its dimensions, however slowly it starts.
     moving = sum(int(mask.sum()) for mask in free)
-    patience = 25 + 3 * moving if moving <= _SMALL else 25
+    patience = 25 + 3 * moving if moving <= MOST_EXHAUSTED else 25
     missed = stacked(-term.residual(x) for term in equalities.values())
     change, missed = least_squares(forward, adjoint, missed, _ROUNDING, patience)
     return [v + d for v, d in zip(x, blocks(change), strict=True)], length(missed) <= _ROUNDING

@@ -9,6 +9,7 @@ from sparse_recover.arrays import (
     Array,
     BothPrecisions,
     length,
+    times,
     weighted_square,
     widened,
     with_precision,
@@ -17,7 +18,7 @@ from sparse_recover.solvers.fitting import Fit
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.layout import Layout
 from sparse_recover.solvers.structure import exact_spectrum
-from sparse_recover.threads import kernel
+from sparse_recover.threads import kernel, run_split
 
 
 class Primal:
@@ -30,13 +31,14 @@ class Primal:
         self._bounds = {k: self._basis.diagonal(bound) for k, bound in layout.bounds.items()}
         self._counts = BothPrecisions(self._basis.multiplicity)
         self._fit = None
-        # With no term to split, the metric has only to keep the step well defined.
-        self._least_metric = 1.0
+        self._least_metric = math.inf if any(b.any() for b in self._bounds.values()) else 1.0
         if layout.fitted is not None:
             term = form.terms[layout.fitted]
             squares = self._basis.diagonal(exact_spectrum(term.maps[block]))
             self._fit = Fit(term, self._basis, squares)
-            self._least_metric = 1e-12 * rhos[layout.fitted] * squares.max() or 1.0
+            if math.isfinite(self._least_metric):
+                # With no term to split, the metric has only to keep the step well defined.
+                self._least_metric = 1e-12 * rhos[layout.fitted] * squares.max() or 1.0
         self._latest = self._state_of(start)
         self.state = self._latest.copy()
         self._steps = self._weights = np.zeros(0)
@@ -49,28 +51,29 @@ class Primal:
         metric = np.zeros(self._basis.multiplicity.size)
         for index, bound in self._bounds.items():
             metric += rhos[index] * bound
-        # A mode that no term sees takes the step of the weakest one that is seen.
+        # A mode that no split term sees takes the longest step that any mode has had.
         if metric.min() <= (unseen := 1e-14 * metric.max()):
-            seen = metric[metric > unseen]
-            np.maximum(metric, seen.min() if seen.size else self._least_metric, out=metric)
+            self._least_metric = metric.min(where=metric > unseen, initial=self._least_metric)
+            np.maximum(metric, self._least_metric, out=metric)
         metric = with_precision(metric, single)
         self._steps, self._weights = 1 / metric, metric * self._counts.like(metric)
-        self.state = with_precision(self.state, single)
+        self.state, self._latest = (with_precision(a, single) for a in (self.state, self._latest))
+        if self._fit is not None:
+            self._fit.set_steps(self._steps)
 
     def step(self, gradient: Array | None, relaxation: float) -> tuple[Array, float]:
         """Take a proximal step; return the extrapolated point and the step's squared length."""
-        new = self.state.copy() if gradient is None else self._basis.forward(gradient)
-        if gradient is not None:
-            _descend(self.state, self._steps, new)
+        slope = np.zeros_like(self.state) if gradient is None else self._basis.forward(gradient)
         if self._fit is not None:
-            self._fit.step(new, self._steps)
-        extrapolated, square = self._move_to(new, self._weights, relaxation)
-        return self._basis.inverse(extrapolated), square
+            self._fit.add_pull(self.state, slope)
+        square = self._descend(slope, self._steps, self._weights, relaxation)
+        return self._basis.inverse(slope), square
 
-    def _move_to(self, new: Array, weights: Array, relaxation: float) -> tuple[Array, float]:
-        self._latest, extrapolated = new, np.empty_like(new)
-        share = weights.dtype.type(relaxation if self._bounds else 1)
-        return extrapolated, _extrapolate(self.state, new, weights, share, extrapolated)
+    def _descend(self, slope: Array, steps: Array, weights: Array, relaxation: float) -> float:
+        """Step against `slope`, which is overwritten with the extrapolated point."""
+        share = steps.dtype.type(relaxation if self._bounds else 1)
+        arrays = (self.state, slope, steps, weights, self._latest)
+        return sum(run_split(_descend, slope.size, slope.nbytes / 4, *arrays, share))
 
     def value(self) -> Array:
         """The latest proximal point, in double precision."""
@@ -103,17 +106,20 @@ class PartialPrimal(Primal):
         super().set_metric(rhos, single)
         outside = sum(rhos[index] * bound for index, bound in self._scalars.items())
         self._outside_step = 1 / outside if outside else float(self._steps.max())
-        self._weights = np.full(self.state.size, 1 / self._outside_step, self._steps.dtype)
+        self._even_steps = np.full(self.state.size, self._outside_step, self._steps.dtype)
+        self._even_weights = 1 / self._even_steps
 
     def step(self, gradient: Array | None, relaxation: float) -> tuple[Array, float]:
-        moved = self.state if gradient is None else self.state - self._outside_step * gradient
-        before = self._basis.forward(moved)
-        after = before.copy()
-        if gradient is not None and len(self._scalars) < len(self._bounds):
-            after += (self._outside_step - self._steps) * self._basis.forward(gradient)
+        gradient = np.zeros_like(self.state) if gradient is None else gradient
+        moved = self._basis.forward(self.state - self._outside_step * gradient)
+        # Within the rows, the step differs from the one taken outside by steps·correction.
+        correction = np.zeros_like(moved)
+        if len(self._scalars) < len(self._bounds):
+            correction = (1 - self._outside_step / self._steps) * self._basis.forward(gradient)
         if self._fit is not None:
-            self._fit.step(after, self._steps)
-        return self._move_to(moved + self._basis.inverse(after - before), self._weights, relaxation)
+            self._fit.add_pull(moved, correction)
+        slope = gradient + self._basis.inverse(correction * (self._steps / self._outside_step))
+        return slope, self._descend(slope, self._even_steps, self._even_weights, relaxation)
 
     def value(self) -> Array:
         return widened(self._latest)
@@ -125,17 +131,15 @@ class PartialPrimal(Primal):
 
 
 @kernel
-def _descend(x: Array, steps: Array, gradient: Array) -> None:
-    for j in range(x.size):
-        gradient[j] = x[j] - steps[j] * gradient[j]
-
-
-@kernel
-def _extrapolate(x: Array, new: Array, weights: Array, share: float, out: Array) -> float:
+def _descend(
+    start: int, stop: int, x: Array, slope: Array, steps: Array, weights: Array,
+    latest: Array, share: float,
+) -> float:  # fmt: skip
     square = share - share
-    for j in range(x.size):
-        change = new[j] - x[j]
+    for j in range(np.uintp(start), np.uintp(stop)):
+        change = times(slope[j], -steps[j])
         square += weights[j] * (change.real * change.real + change.imag * change.imag)
-        out[j] = new[j] + change
-        x[j] += share * change
+        latest[j] = new = x[j] + change
+        slope[j] = new + change
+        x[j] += times(change, share)
     return square

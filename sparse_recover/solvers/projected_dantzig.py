@@ -17,13 +17,13 @@ from sparse_recover.solvers.dual import relax
 from sparse_recover.solvers.form import Form, Point, cast
 from sparse_recover.solvers.functions import Bounded, Box, Norm1
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.precision import SHORTEST_SINGLE_STEP, suits_single
 
 _WEIGHT = 100.0
 _RELAXATION = 1.6
 # The shrinkage of each step, as a multiple of the bound.
 _SHRINKAGE = 3.0
 _PATIENCE = 1500
-_SHORTEST_SINGLE_STEP = 2e-6
 
 
 def projected_dantzig(form: Form) -> Method | None:
@@ -46,9 +46,10 @@ def projected_dantzig(form: Form) -> Method | None:
         return gram.apply(v) if gain == 1 else gram.apply(v) / gain
 
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
-        c = with_precision(centre, single=1e-10 < reach < 1e10)
+        c = with_precision(centre, suits_single(form, [reach, step]))
         s, t = np.zeros_like(c), np.zeros_like(c)
-        rounding = _SHORTEST_SINGLE_STEP * math.sqrt(_WEIGHT) * length(c)
+        # The weight amplifies rounding in the multiplier.
+        rounding = SHORTEST_SINGLE_STEP * _WEIGHT / 2 * length(c)
         for _ in range(_PATIENCE):
             x, r = f.prox(s, step), limit.project(t)
             excess, pull = t - r, x - s

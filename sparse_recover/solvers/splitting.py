@@ -21,6 +21,7 @@ from sparse_recover.solvers.dual import Dual, relax
 from sparse_recover.solvers.form import Form, Point, rms
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.layout import Layout, lay_out
+from sparse_recover.solvers.precision import SHORTEST_SINGLE_STEP, suits_single
 from sparse_recover.solvers.primal import PartialPrimal, Primal
 from sparse_recover.solvers.scales import first_guess, first_penalties
 
@@ -33,10 +34,7 @@ _LARGEST_JUMP = 30.0
 _LEAST_SHARE = 0.7
 # Late iterates often circle the answer, as in a linear programme; their average cuts inside.
 _FIRST_AVERAGED = 150
-# Below this many unknowns, calls cost more than arithmetic, and single precision gains nothing.
-_LEAST_SINGLE = 4096
-# Single precision ends when steps are this short, relative to the iterate, or take this long.
-_SHORTEST_SINGLE_STEP, _MOST_SINGLE_STEPS = 2e-6, 2000
+_MOST_SINGLE_STEPS = 2000
 
 
 def splitting(form: Form) -> Method:
@@ -52,7 +50,7 @@ def _iterates(form: Form, layouts: Sequence[Layout], warm: WarmStart) -> Iterato
     while True:
         start = solver.snapshot()
         mean = solver.snapshot() if done >= _FIRST_AVERAGED else None
-        shortest = _SHORTEST_SINGLE_STEP * size if solver.single else 0.0
+        shortest = SHORTEST_SINGLE_STEP * size if solver.single else 0.0
         least = math.inf
         for count in range(1, max(_SHORTEST_EPOCH, int(_EPOCH_SHARE * done)) + 1):
             step = solver.step()
@@ -99,13 +97,8 @@ class _Splitting:
             for k, term in enumerate(form.terms)
             if k not in fitted
         }
-        # Squares of these must stay far inside single precision's range.
-        magnitudes = [*rhos, *(rms(block) or 1.0 for block in guess)]
-        self.single = (
-            sum(unknown.size for unknown in form.unknowns) >= _LEAST_SINGLE
-            and all(layout.bounds for layout in layouts)
-            and all(1e-10 < magnitude < 1e10 for magnitude in magnitudes)
-        )
+        is_split = all(layout.bounds for layout in layouts)
+        self.single = is_split and suits_single(form, [*rhos, *map(rms, guess)])
         self.configure()
 
     def configure(self) -> None:
@@ -166,7 +159,7 @@ class _Splitting:
             # x can drift far where the objective is flat, which is no reason for a tiny penalty.
             wish = np.fmax(_PRIMAL_BIAS * _ratio(*way), _LEAST_SHARE * _ratio(*size)) / dual.rho
             if not math.isnan(wish):
-                dual.rho *= math.sqrt(min(max(wish, 1 / _LARGEST_JUMP), _LARGEST_JUMP))
+                dual.rho *= math.sqrt(min(max(float(wish), 1 / _LARGEST_JUMP), _LARGEST_JUMP))
             square += dual.rho * size[0] ** 2 + size[1] ** 2 / dual.rho
         return math.sqrt(square)
 

@@ -77,6 +77,6 @@ def _gram_factor(term: Term) -> Any:
     is_adjoint = factors_of(term.maps[0])[0].H is factors_of(term.maps[0])[1]
     return (
         right
-        if is_adjoint or (left.T.shape == right.shape and not (left.T != right).sum())
+        if is_adjoint or (left.T.shape == right.shape and not (right != left.T).sum())
         else None
     )

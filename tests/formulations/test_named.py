@@ -45,7 +45,7 @@ def test_known_answers(formulation, arguments, options, expected):
     assert result.status == "optimal"
     assert np.iscomplexobj(result.x) == np.iscomplexobj(expected)
     # A quadratic objective that is right to 1e-8 fixes x to the root of that.
-    np.testing.assert_allclose(result.x, expected, atol=1e-4 * min(np.abs(expected).max(), 1))
+    np.testing.assert_allclose(result.x, expected, atol=1e-6 * min(np.abs(expected).max(), 1))
 
 
 @pytest.mark.parametrize("solver", ["auto", "matrix-free", "SCS", "ECOS"])
@@ -54,7 +54,7 @@ def test_every_solver_agrees_in_any_units(solver, scale):
     pursuit = sr.basis_pursuit(M, [scale, scale], solver=solver, tol=1e-8)
     np.testing.assert_allclose(pursuit.x, [0, 0, scale], rtol=1e-6)
     lasso = sr.lasso(np.eye(3), scale * np.array([3, -1, 0.5]), scale, solver=solver, tol=1e-8)
-    np.testing.assert_allclose(lasso.x / scale, [2, 0, 0], atol=1e-4)
+    np.testing.assert_allclose(lasso.x / scale, [2, 0, 0], atol=1e-6)
 
 
 def test_inconsistent_data_are_reported():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, times
 from sparse_recover.solvers.functions.base import Weights, like
 from sparse_recover.threads import kernel, run_split
 
@@ -12,7 +12,7 @@ _RUN = 512
 
 def group_norms(z: Array, group: int) -> Array:
     norms = np.empty(z.size // group, z.real.dtype)
-    run_split(_norms, norms.size, z.size, z, norms)
+    run_split(_norms, norms.size, z.nbytes / 8, z, norms)
     return norms
 
 
@@ -20,8 +20,22 @@ def clip_groups(z: Array, group: int, limits: Weights) -> Array:
     """Shorten each group to its limit. Groups within it are returned to the last bit."""
     clipped = np.empty_like(z)
     limits = like(np.atleast_1d(limits), z)
-    run_split(_clip, z.size // group, z.size, z, group, limits, clipped)
+    run_split(_clip, z.size // group, z.nbytes / 6, z, group, limits, clipped)
     return clipped
+
+
+def ascend_and_clip(
+    y: Array, slope: Array, argument: Array, rho: float, share: float, group: int, limits: Weights
+) -> float:
+    """In one pass, set argument = y + ρ·slope and move y by `share` of the way to its clipped value.
+
+    Returns the squared length of the way.
+    """
+    limits = like(np.atleast_1d(limits), y)
+    numbers = (limits.dtype.type(rho), limits.dtype.type(share), group, limits)
+    return sum(
+        run_split(_ascend_and_clip, y.size // group, y.nbytes / 4, y, slope, argument, *numbers)
+    )
 
 
 def shrinkage_to(norms: Array, weights: Weights, radius: float) -> float:
@@ -52,22 +66,52 @@ def _norms(start: int, stop: int, z: Array, norms: Array) -> None:
 
 
 @kernel
+def _write_factors(z: Array, count: int, first: int, limits: Array, out: Array) -> None:
+    """What shortens each group of a run to its limit."""
+    _write_norms(z, count, first, out)
+    one = out.dtype.type(1)
+    if limits.size == 1:
+        for j in range(out.size):
+            out[j] = limits[0] / out[j] if out[j] > limits[0] else one
+    else:
+        limit = limits[first : first + out.size]
+        for j in range(out.size):
+            out[j] = limit[j] / out[j] if out[j] > limit[j] else one
+
+
+@kernel
 def _clip(start: int, stop: int, z: Array, group: int, limits: Array, out: Array) -> None:
-    count = z.size // group
-    buffer = np.empty(_RUN, limits.dtype)
-    common = np.full(_RUN, limits[0])
-    one = np.ones(1, limits.dtype)[0]
+    count, buffer = z.size // group, np.empty(_RUN, limits.dtype)
     for first in range(start, stop, _RUN):
-        size = min(_RUN, stop - first)
-        factors = buffer[:size]
-        limit = common if limits.size == 1 else limits[first : first + size]
-        _write_norms(z, count, first, factors)
-        for j in range(size):
-            factors[j] = limit[j] / factors[j] if factors[j] > limit[j] else one
+        factors = buffer[: min(_RUN, stop - first)]
+        _write_factors(z, count, first, limits, factors)
         for at in range(first, z.size, count):
-            source, target = z[at : at + size], out[at : at + size]
-            for j in range(size):
-                target[j] = source[j] * factors[j]
+            source, target = z[at : at + factors.size], out[at : at + factors.size]
+            for j in range(factors.size):
+                target[j] = times(source[j], factors[j])
+
+
+@kernel
+def _ascend_and_clip(
+    start: int, stop: int, y: Array, slope: Array, argument: Array,
+    rho: float, share: float, group: int, limits: Array,
+) -> float:  # fmt: skip
+    count, buffer, total = y.size // group, np.empty(_RUN, limits.dtype), 0.0
+    for first in range(start, stop, _RUN):
+        factors = buffer[: min(_RUN, stop - first)]
+        for at in range(first, y.size, count):
+            for j in range(np.uintp(at), np.uintp(at + factors.size)):
+                argument[j] = y[j] + times(slope[j], rho)
+        _write_factors(argument, count, first, limits, factors)
+        for at in range(first, y.size, count):
+            state, source = y[at : at + factors.size], argument[at : at + factors.size]
+            square = share - share
+            for j in range(factors.size):
+                change = times(source[j], factors[j]) - state[j]
+                square += change.real * change.real + change.imag * change.imag
+                state[j] += times(change, share)
+            total += square
+    return total
 
 
 @kernel

@@ -1,0 +1,16 @@
+"""Iterations start in single precision, and go on in double once rounding would show."""
+
+from collections.abc import Iterable
+
+from sparse_recover.solvers.form import Form
+
+# Single precision ends when a step is this short, relative to the iterate.
+SHORTEST_SINGLE_STEP = 2e-6
+# Below this many unknowns, calls cost more than arithmetic.
+_LEAST_UNKNOWNS = 4096
+
+
+def suits_single(form: Form, magnitudes: Iterable[float]) -> bool:
+    """Whether it pays, and squares of the `magnitudes` stay far inside its range."""
+    is_large = sum(unknown.size for unknown in form.unknowns) >= _LEAST_UNKNOWNS
+    return is_large and all(1e-10 < magnitude < 1e10 for magnitude in magnitudes if magnitude)

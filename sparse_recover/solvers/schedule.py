@@ -1,0 +1,51 @@
+"""When to check an iterate. A check costs several iterations, so each should be likely to pass."""
+
+import math
+
+from sparse_recover.solvers.iterate import Iterate
+
+_FIRST_CHECK = 20
+_SHORTEST_WAIT = 4
+# Checks come at least this often, as a multiple of the iterations so far.
+_LONGEST_STRETCH = 2.5
+# Predictions aim this far below tol, since a near miss costs another check.
+_AIM = 0.8
+
+
+class Schedule:
+    """Predicts one algorithm's error in two ways, and checks when either says that it will pass.
+
+    One takes it as proportional to the algorithm's residual; the other, as a power of the count.
+    """
+
+    def __init__(self, tol: float, longest_wait: float) -> None:
+        self._tol, self._longest_wait = tol, longest_wait
+        self._taken, self._due = 0, float(_FIRST_CHECK)
+        self._error = self._rate = math.inf
+        self.waiting = 0
+
+    def predict(self, iterate: Iterate) -> float:
+        if not iterate.residual:
+            return self._error
+        return iterate.residual * (1 if iterate.is_gap and not self._taken else self._rate)
+
+    def is_due(self, iterate: Iterate) -> bool:
+        self.waiting += iterate.steps
+        if iterate.residual is None or self.waiting >= self._longest_wait:
+            return True
+        if iterate.is_gap and not self._taken:
+            return iterate.residual <= self._tol
+        is_near = iterate.residual == 0 or self.predict(iterate) <= _AIM * self._tol
+        is_due = is_near or self._taken + self.waiting >= self._due
+        return is_due and self.waiting >= max(_SHORTEST_WAIT, 0.06 * self._taken)
+
+    def record(self, iterate: Iterate, error: float) -> None:
+        taken, stretch = self._taken + self.waiting, _LONGEST_STRETCH
+        if self._taken and self.waiting and self._tol < error < self._error < math.inf:
+            power = math.log(self._error / error) / math.log(taken / self._taken)
+            needed = math.log(error / (_AIM * self._tol)) / max(power, 3.0)
+            stretch = math.exp(min(needed, math.log(stretch)))
+        elif error <= 20 * self._tol:
+            stretch = 1.3
+        self._taken, self._due, self.waiting, self._error = taken, stretch * taken, 0, error
+        self._rate = error / iterate.residual if iterate.residual else math.inf

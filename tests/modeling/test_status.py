@@ -1,0 +1,237 @@
+"""Statuses, limits and refusals."""
+
+import concurrent.futures
+import multiprocessing
+import sys
+
+import cvxpy as cp
+import numpy as np
+import pylops
+import pytest
+import scipy.sparse.linalg
+
+import sparse_recover as sr
+from tests.dense import random_array
+from tests.random_models import judge
+
+
+def products_only(matrix):
+    return sr.operator(scipy.sparse.linalg.aslinearoperator(np.array(matrix, float)))
+
+
+def solve_short(problem, **options):
+    with pytest.warns(sr.NotOptimalWarning) as caught:
+        result = sr.solve(problem, **options)
+    assert result.message in str(caught[0].message)
+    assert problem.status == result.status
+    return result
+
+
+def deblurring(side=64):
+    A, x = sr.Blur((side, side), np.ones((5, 5)) / 25), cp.Variable((side, side))
+    y = A @ sr.shepp_logan(side) + 0.01 * random_array((side, side))
+    return cp.Problem(cp.Minimize(cp.sum_squares(A @ x - y) + 0.01 * sr.tv(x)))
+
+
+def solved_value(side):
+    return sr.solve(deblurring(side)).value
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_model_keeps_the_promise(seed):
+    verdict = judge(seed)
+    if verdict is None:
+        pytest.skip("the conic reference is itself inaccurate")
+    assert verdict.is_optimal, verdict.description
+    assert not verdict.breaks_promise, verdict.description
+
+
+@pytest.mark.parametrize("wrap", [sr.operator, products_only])
+def test_nearly_feasible_point_is_not_the_answer(wrap):
+    x = cp.Variable(2)
+    problem = cp.Problem(cp.Minimize(cp.norm1(x)), [wrap(np.diag([1, 1e-6])) @ x == [1, 5e-6]])
+    np.testing.assert_allclose(sr.solve(problem).x, [1, 5], rtol=1e-3)
+
+
+@pytest.mark.parametrize("solver", ["auto", "matrix-free", "SCS", "ECOS"])
+@pytest.mark.parametrize("wrap", [sr.operator, products_only])
+def test_inconsistent_data_give_the_least_residual(wrap, solver):
+    x = cp.Variable(2)
+    problem = cp.Problem(cp.Minimize(cp.norm1(x)), [wrap(np.ones((2, 2))) @ x == [1, 2]])
+    result = solve_short(problem, solver=solver)
+    assert (result.status, result.value, result.x, x.value) == ("infeasible", np.inf, None, None)
+    assert "0.7071" in result.message
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+@pytest.mark.parametrize(
+    "contradiction",
+    [
+        lambda x, s: [x >= s, x <= 0.5 * s],
+        lambda x, s: [cp.norm(x) <= -s],
+        lambda x, s: [x >= 0, cp.sum(x) == -s],
+        lambda x, s: [cp.norm1(x) <= s, cp.norm(sr.Cosine(5) @ x - s) <= s],
+        lambda x, s: [cp.abs(sr.Wavelet(5, "haar") @ x) <= s, x >= 3 * s],
+    ],
+)
+def test_contradictions_are_infeasible(contradiction, unit):
+    x = cp.Variable(5)
+    result = solve_short(cp.Problem(cp.Minimize(sr.tv(x)), contradiction(x, unit)))
+    assert result.status == "infeasible"
+    assert result.iterations < 2000
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, s: (cp.sum(x), []),
+        lambda x, s: (cp.norm1(x) + 2 * x[0], [x <= s]),
+        lambda x, s: (sr.tv(x) - cp.sum(x), [x >= 0]),
+        lambda x, s: (cp.sum_squares(x[1:] - s) / s + x[0], []),
+    ],
+)
+def test_descent_without_end_is_unbounded(model, unit):
+    objective, constraints = model(cp.Variable(5), unit)
+    result = solve_short(cp.Problem(cp.Minimize(objective), constraints))
+    assert (result.status, result.value) == ("unbounded", -np.inf)
+    assert result.iterations < 2000
+
+
+@pytest.mark.parametrize("A", [sr.Cosine(8, np.arange(8) < 3), 0 * sr.Cosine(8), np.zeros((3, 8))])
+@pytest.mark.parametrize("level", [0, 1])
+def test_zero_data_and_zero_operators_end_cleanly(A, level):
+    x, y = cp.Variable(8), np.full(A.shape[0], level)
+    for penalty in (cp.norm1(x), sr.tv(x), 0):
+        result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(A @ x - y) + 9 * penalty)))
+        assert result.status == "optimal"
+        assert result.value <= y @ y + 1e-12
+
+
+def test_an_optimum_of_zero_ends_cleanly():
+    A, x = sr.Fourier((80, 80), sr.uniform_mask((80, 80), 0.2)), cp.Variable((80, 80))
+    result = sr.solve(cp.Problem(cp.Minimize(sr.tv(x)), [A @ x == A @ np.full((80, 80), 3)]))
+    np.testing.assert_allclose(result.x, 3)
+
+
+def interrupt(_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"max_iter": 3},
+        {"time_limit": 0},
+        {"callback": lambda r: r.iterations > 9},
+        {"callback": interrupt},
+    ],
+)
+def test_a_limit_leaves_the_latest_iterate(limit):
+    problem = deblurring()
+    result = solve_short(problem, **limit)
+    assert result.status == "user_limit"
+    assert result.iterations < 25
+    np.testing.assert_array_equal(result.x, problem.variables()[0].value)
+    assert result.value == pytest.approx(result.history[-1].value)
+
+
+def test_progress_shows_only_when_asked_or_watched(capsys, monkeypatch):
+    monkeypatch.setattr("sparse_recover.solvers.progress._QUIET_SECONDS", 0)
+    sr.solve(deblurring())
+    assert capsys.readouterr() == ("", "")
+    sr.solve(deblurring(), progress=True)
+    assert "sparse_recover" in capsys.readouterr().err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    sr.solve(deblurring())
+    assert "sparse_recover" in capsys.readouterr().err
+
+
+def test_parameters_are_resolved_warm_and_without_probing_again():
+    products = []
+
+    def blur(x):
+        products.append(1)
+        return np.convolve(x, [0.25, 0.5, 0.25], "same")
+
+    A = sr.operator(pylops.FunctionOperator(blur, blur, 400))
+    x, y, lam = cp.Variable(400), cp.Parameter(400), cp.Parameter(nonneg=True, value=0.5)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(A @ x - y) + lam * sr.tv(x)))
+    y.value = sr.blocks(400) + 0.1 * random_array(400)
+    sr.solve(problem)
+    cold = len(products)
+    lam.value, y.value = 0.502, 1.001 * y.value
+    warm = sr.solve(problem)
+    assert len(products) - cold < 0.7 * cold
+    assert warm.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+def test_a_parameter_written_in_place_is_read_afresh():
+    matrix, x = random_array((6, 4), complex=True), cp.Variable(4, complex=True)
+    A = cp.Parameter((6, 4), complex=True, value=matrix)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(A @ x - 1)))
+    first = sr.solve(problem, tol=1e-10).x
+    matrix *= 2
+    A.value = matrix
+    np.testing.assert_allclose(sr.solve(problem, tol=1e-10).x, first / 2, rtol=1e-4)
+
+
+def test_threads_and_forked_workers_agree_with_a_plain_solve():
+    sides = [40, 330, 330]
+    expected = [solved_value(side) for side in sides]
+    with concurrent.futures.ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(solved_value, sides)) == pytest.approx(expected)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(solved_value, [330]).get(120) == pytest.approx(expected[1])
+
+
+@pytest.mark.parametrize("order", [2, 1, "inf"])
+def test_operator_norms_are_refused(order):
+    X = cp.Variable((3, 4))
+    with pytest.raises(ValueError, match=r'cp.norm\(R, "fro"\).*problem.solve\(\)'):
+        sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.exp(X))), [cp.norm(X - 1, order) <= 1]))
+
+
+@pytest.mark.parametrize("shape", [(4, 1), (1, 4)])
+@pytest.mark.parametrize("order", [2, 1, "inf"])
+def test_norms_of_one_row_or_column_keep_their_meaning(shape, order):
+    X = cp.Variable(shape)
+    problem = cp.Problem(cp.Minimize(cp.norm(X, order) + cp.sum_squares(X - random_array(shape))))
+    value = sr.solve(problem, solver="matrix-free").value
+    assert value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+@pytest.mark.parametrize("price", [1e-9, 1])
+def test_unknown_atom_goes_to_a_conic_solver(price):
+    x = cp.Variable(4)
+    problem = cp.Problem(
+        cp.Minimize(price * cp.sum(cp.exp(sr.Cosine(4) @ x))), [x[0] == 0, x >= -1]
+    )
+    result = sr.solve(problem)
+    assert "exp" in result.method
+    reference = cp.Problem(problem.objective / price, problem.constraints).solve("ECOS")
+    assert result.value == pytest.approx(price * reference, rel=1e-6)
+    with pytest.raises(ValueError, match="exp has no matrix-free rule"):
+        sr.solve(problem, solver="matrix-free")
+
+
+def test_unknown_atom_in_a_large_model_is_refused():
+    x = cp.Variable((512, 512))
+    with pytest.raises(sr.TooLargeError, match=r"exp has no.*non-zeros"):
+        sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.exp(sr.Cosine(x.shape) @ x)))))
+
+
+@pytest.mark.parametrize(
+    ("objective", "options", "error", "message"),
+    [
+        (lambda x: cp.norm1(x - np.nan), {}, ValueError, "NaN"),
+        (lambda x: -cp.norm1(x), {}, cp.error.DCPError, "sign of each weight"),
+        (lambda x: cp.norm1(x - cp.Parameter(name="b")), {}, cp.error.ParameterError, "b has no"),
+        (cp.norm1, {"tol": 0}, ValueError, "tol must be"),
+        (cp.norm1, {"max_iter": 0.5}, ValueError, "max_iter must be"),
+        (cp.norm1, {"solver": "fista"}, ValueError, "solver must be"),
+    ],
+)
+def test_bad_models_and_options_are_named(objective, options, error, message):
+    with pytest.raises(error, match=message):
+        sr.solve(cp.Problem(cp.Minimize(objective(cp.Variable(3)))), **options)

@@ -1,0 +1,105 @@
+"""Every term agrees with a conic solver, in value, feasibility and duals."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import sparse_recover as sr
+from tests.models import MODELS, OTHER_MODELS, REAL_MODELS, SHAPE, instruments, measure
+
+TOL = 1e-6
+INSTRUMENTS = instruments()
+
+
+def conic_optimum(problem):
+    return problem.solve("CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+
+
+def dual_function(problem):
+    """The least of the Lagrangian near the answer: the optimum, if the duals are right."""
+    lagrangian = problem.objective.expr
+    for constraint in problem.constraints:
+        priced = cp.sum(cp.multiply(np.conj(constraint.dual_value), constraint.expr))
+        lagrangian += cp.real(priced) if priced.is_complex() else priced
+    near = [cp.abs(v - v.value) <= 0.02 for v in problem.variables()]
+    return cp.Problem(cp.Minimize(lagrangian), near).solve("CLARABEL")
+
+
+def check(objective, constraints, solver="matrix-free"):
+    problem = cp.Problem(cp.Minimize(objective), constraints)
+    result = sr.solve(problem, solver=solver, tol=TOL)
+    assert result.status == problem.status == "optimal"
+    assert result.value == problem.value
+    assert result.gap <= TOL
+    for constraint in constraints:
+        assert np.max(constraint.violation()) <= 10 * TOL
+    if constraints:
+        assert dual_function(problem) == pytest.approx(result.value, rel=1e-4)
+    assert result.value == pytest.approx(conic_optimum(problem), rel=TOL)
+
+
+@pytest.mark.parametrize("instrument", ["fourier", "matrix", "blur"])
+@pytest.mark.parametrize("name", [*MODELS, *REAL_MODELS])
+def test_real_model(name, instrument):
+    # First-order steps stall on this linear programme, which "auto" hands over.
+    solver = "auto" if (name, instrument) == ("non-negative pursuit", "blur") else "matrix-free"
+    check(*{**MODELS, **REAL_MODELS}[name](INSTRUMENTS[instrument], cp.Variable(SHAPE)), solver)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_complex_model(name):
+    check(*MODELS[name](INSTRUMENTS["fourier"], cp.Variable(SHAPE, complex=True)))
+
+
+@pytest.mark.parametrize("name", OTHER_MODELS)
+def test_losses_and_several_variables(name):
+    check(*OTHER_MODELS[name](cp.Variable(SHAPE), cp.Variable(SHAPE)))
+
+
+@pytest.mark.parametrize("name", [*MODELS, *REAL_MODELS])
+def test_conic_route(name):
+    objective, constraints = {**MODELS, **REAL_MODELS}[name](
+        INSTRUMENTS["cosine"], cp.Variable(SHAPE)
+    )
+    check(objective, constraints, solver="ECOS")
+
+
+def test_real_and_imaginary_parts():
+    A, z = INSTRUMENTS["fourier"], cp.Variable(SHAPE, complex=True)
+    objective = cp.sum_squares(A @ cp.conj(z) - measure(A)) + cp.norm1(cp.imag(z)) + sr.tv(z) / 9
+    check(objective, [cp.real(z) >= 0.05])
+
+
+def test_real_and_complex_variables_together():
+    A, x, e = (
+        INSTRUMENTS["fourier"],
+        cp.Variable(SHAPE, nonneg=True),
+        cp.Variable(SHAPE, complex=True),
+    )
+    check(sr.tv(x) + 2 * cp.norm1(e), [cp.norm(A @ (x + e) - measure(A)) <= 0.3])
+
+
+def test_fortran_reshape_of_a_flat_variable():
+    A, v = INSTRUMENTS["cosine"], cp.Variable(48)
+    image = cp.reshape(v, SHAPE, order="F")
+    check(cp.sum_squares(A @ image - measure(A)) + 0.1 * cp.tv(image), [])
+
+
+def test_maximize_keeps_constants_and_the_sign_of_duals():
+    x, c = cp.Variable(3), np.array([3.0, 0.0, -4.0])
+    ball = cp.norm(x) <= 2
+    problem = cp.Problem(cp.Maximize(c @ x + 7), [ball])
+    assert problem.solve(method="sparse_recover", tol=1e-8) == pytest.approx(17)
+    assert ball.dual_value == pytest.approx(5, rel=1e-4)
+    assert problem.solver_stats.solver_name == "sparse_recover"
+
+
+def test_bounds_on_a_variable_hold_exactly_and_zeros_are_exact():
+    A, upper = INSTRUMENTS["blur"], cp.Parameter(value=0.3)
+    x = cp.Variable(SHAPE, bounds=[-0.01, upper])
+    objective = cp.sum_squares(A @ x - measure(A)) + 0.3 * cp.norm1(x) + 0.01 * sr.tv(x)
+    sr.solve(cp.Problem(cp.Minimize(objective), [x[:, 0] >= 0.2]))
+    assert x.value.min() >= -0.01
+    assert x.value.max() == 0.3
+    assert x.value[:, 0].min() == 0.2
+    assert (x.value == 0).sum() > 10

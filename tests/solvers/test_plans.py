@@ -1,0 +1,104 @@
+"""Each specialist is chosen from a hand-written model, and agrees with something independent."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse
+
+import sparse_recover as sr
+from sparse_recover.solvers.splitting import splitting
+from tests.dense import random_array
+
+
+def solve(objective, constraints=(), **options):
+    return sr.solve(cp.Problem(cp.Minimize(objective), constraints), **options)
+
+
+def assert_agrees(result, method, tol=1e-4):
+    assert method in result.method
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(result.problem.solve("CLARABEL"), rel=tol)
+
+
+def sparse_signal(size, count, complex=False):
+    x = random_array(size, complex, seed=7)
+    x[np.random.default_rng(8).permutation(size)[count:]] = 0
+    return x
+
+
+@pytest.mark.parametrize("convert", [np.array, scipy.sparse.csr_array, sr.operator])
+@pytest.mark.parametrize("nonneg", [False, True])
+def test_explicit_matrices_get_working_sets(convert, nonneg):
+    matrix = random_array((20, 50))
+    A, y, x = convert(matrix), matrix @ abs(sparse_signal(50, 4)), cp.Variable(50, nonneg=nonneg)
+    assert_agrees(solve(cp.norm1(x), [y == A @ x]), "basis pursuit on", 1e-7)
+    assert_agrees(solve(cp.norm1(x), [cp.sum_squares(A @ x - y) <= 1]), "basis pursuit on", 1e-7)
+    assert_agrees(solve(cp.sum(cp.abs(x)) + cp.norm(y - A @ x) ** 2), "the lasso on", 1e-7)
+    assert_agrees(solve(cp.norm1(x), [cp.norm_inf(A.T @ (y - A @ x)) <= 2]), "Dantzig", 1e-7)
+
+
+@pytest.mark.parametrize("weights", [0.05, 3.0, 1e4, np.abs(random_array(299))])
+def test_one_dimensional_denoising_is_exact(weights):
+    x, y = cp.Variable(300), sr.blocks(300) + random_array(300)
+    result = solve(cp.sum_squares(x - y) + cp.norm1(cp.multiply(weights, cp.diff(x))), tol=1e-10)
+    assert_agrees(result, "dynamic programming", 1e-7)
+
+
+@pytest.mark.parametrize("shape", [(9, 17), (3, 4, 16)])
+@pytest.mark.parametrize("bounds", [None, [-0.3, 0.5]])
+@pytest.mark.parametrize(
+    "variation", [sr.tv, lambda x: sr.tv(x, False), lambda x: cp.norm1(x[1:] - x[:-1])]
+)
+def test_denoising_gets_the_fused_kernel(shape, bounds, variation):
+    x = cp.Variable(shape, bounds=bounds)
+    assert_agrees(solve(cp.sum_squares(x - random_array(shape)) + variation(x)), "fused")
+
+
+@pytest.mark.parametrize("variation", [sr.tv, cp.tv])
+def test_denoising_in_strips_agrees_with_the_general_algorithm(variation):
+    y = 1e5 + np.kron(random_array((15, 13)), np.ones((10, 10))) + random_array((150, 130))
+    x = cp.Variable(y.shape)
+    fused = solve(cp.sum_squares(x - y) + variation(x))
+    assert "fused" in fused.method
+    x.value = None
+    general = solve(fused.problem.objective.expr, solver=lambda form: [splitting(form)], tol=1e-6)
+    assert 0 <= fused.value / general.value - 1 <= fused.gap <= 1e-4
+
+
+@pytest.mark.parametrize("complex", [False, True])
+@pytest.mark.parametrize("synthesis", [False, True])
+def test_sparse_signal_is_recovered_to_rounding(complex, synthesis):
+    size, truth = 8000, sparse_signal(8000, 200, complex)
+    A = (sr.Fourier if complex else sr.Cosine)(size, sr.uniform_mask(size, 0.2))
+    x = cp.Variable(size, complex=complex)
+    W = sr.Diagonal(np.sign(random_array(size))) if not synthesis else sr.Identity((size,))
+    result = solve(cp.norm1(W @ x), [A @ x == A @ truth], tol=1e-8)
+    np.testing.assert_allclose(result.x, truth, atol=1e-10)
+    assert np.count_nonzero(result.x) == 200
+    assert result.iterations < 250
+
+
+@pytest.mark.parametrize("gain", [1, 3])
+def test_dantzig_with_orthonormal_rows(gain):
+    A, x = gain * sr.Cosine(120, sr.uniform_mask(120, 0.4)), cp.Variable(120)
+    y = A @ sparse_signal(120, 5) + 0.02 * random_array(48)
+    result = solve(cp.norm1(x), [cp.norm_inf(A.H @ (y - A @ x)) <= 0.04 * gain])
+    assert_agrees(result, "orthonormal rows")
+
+
+@pytest.mark.parametrize(
+    ("A", "method"),
+    [
+        (sr.Fourier((72, 72), sr.radial_mask((72, 72), 16)), "Fourier basis that fits"),
+        (sr.Blur((72, 72), np.ones((3, 3)) / 9), "exact linear step in the cosine basis"),
+        (sr.Radon((72, 72), degrees=np.arange(0, 180, 9)) / 9, "step in the Fourier basis"),
+        (sr.Mask(sr.uniform_mask((72, 72), 0.5)), "entrywise"),
+    ],
+)
+def test_estimated_gap_of_a_large_model_covers_its_excess(A, method):
+    x = cp.Variable((72, 72), nonneg=True)
+    y = A @ sr.shepp_logan(72) + 0.02 * random_array(A.dimsd)
+    loose = solve(cp.sum_squares(A @ x - y) + 0.02 * sr.tv(x), tol=1e-3)
+    assert method in loose.method
+    assert loose.iterations < 300
+    assert loose.value / sr.solve(loose.problem, tol=1e-6).value - 1 <= loose.gap
