@@ -1,4 +1,4 @@
-"""Small models that cover the vocabulary. Each is a function of the operator that it measures with."""
+"""Small models that cover the vocabulary. Each takes the operator that it measures with."""
 
 import cvxpy as cp
 import numpy as np

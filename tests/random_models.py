@@ -100,7 +100,7 @@ class RandomModel:
         return 10 ** self.rng.uniform(-1, 0, self.size)
 
     def build(self, is_reference):
-        """The problem; its flat unknown in the reference's units; and (left, right, scale) limits."""
+        """The problem, and each constraint as (left, right, the scale of its tolerance)."""
         unit, gain, price = (1.0, 1.0, 1.0) if is_reference else self.units
         level = 0 if is_reference else self.level
         x = cp.Variable(self.size if is_reference else self.shape, complex=self.is_complex)

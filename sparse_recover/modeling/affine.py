@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparse_recover.arrays import Array, Shape
-from sparse_recover.operators.algebra import Identity, product, same_factors, split_multiple
+from sparse_recover.operators.algebra import Identity, product, same_factors, scaled, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Gather
@@ -41,8 +41,8 @@ class Affine:
         return self._changed(lambda op: _gather(op, shape, flat), lambda c: c[flat], flat.size)
 
     def times(self, number: complex) -> Affine:
-        scaled = self._changed(lambda op: op * number, lambda c: c * number, self.size)
-        return scaled if self.source is None else replace(scaled, source=self.source * number)
+        image = self._changed(lambda op: scaled(op, number), lambda c: c * number, self.size)
+        return image if self.source is None else replace(image, source=self.source * number)
 
     def _changed(
         self,
@@ -89,7 +89,7 @@ def _selection(op: Operator) -> tuple[float, Gather | None, tuple[Operator, ...]
 
 def _selected(multiple: float, shape: Shape, indices: Array, inner: Sequence[Operator]) -> Operator:
     whole = indices.size == math.prod(shape) and np.array_equal(indices, np.arange(indices.size))
-    return product(Identity(shape) if whole else Gather(shape, indices), *inner) * multiple
+    return scaled(product(Identity(shape) if whole else Gather(shape, indices), *inner), multiple)
 
 
 def _gather(op: Operator, shape: Shape, indices: Array) -> Operator:
@@ -105,11 +105,11 @@ def _add(left: Operator, right: Operator) -> Operator:
     (a, first, inner), (b, second, other) = _selection(left), _selection(right)
     if same_factors(inner, other):
         if first is None and second is None:
-            return (product(*inner) if inner else Identity(left.dims)) * (a + b)
+            return scaled(product(*inner) if inner else Identity(left.dims), a + b)
         if first is not None and second is not None and a == -b and first.dims == second.dims:
             difference = _difference(first, second, inner)
             if difference is not None:
-                return difference * a
+                return scaled(difference, a)
     return left + right
 
 

@@ -170,7 +170,7 @@ class AffineReader:
 
 
 def split_weights(e: cp.Expression) -> tuple[cp.Expression, Any]:
-    """The varying factor of an entrywise product or quotient, and its number or array of weights."""
+    """The varying factor of an entrywise product or quotient, and its weight or weights."""
     left, right = e.args
     varying, fixed = (left, right) if right.is_constant() else (right, left)
     weights = np.broadcast_to(dense_value(fixed), e.shape)

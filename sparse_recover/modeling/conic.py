@@ -72,7 +72,8 @@ def _solve(form: Form, solver: str, settings: Settings) -> Point | None:
     units = [rms(block) or largest for block in guess]
     x = [cp.Variable(u.size * (1 + u.is_complex)) for u in form.unknowns]
     costs: list[tuple[float, cp.Expression]] = []
-    links, sets, scales = [], [], []
+    sets: list[cp.Constraint] = []
+    links, scales = [], []
     for term in form.terms:
         matrices = {k: units[k] * _matrix(form, term, k) for k in term.maps}
         scale = math.sqrt(sum(np.sum(m.data**2) for m in matrices.values()) / term.size)

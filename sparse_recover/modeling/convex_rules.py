@@ -241,7 +241,7 @@ def _(e: Any, weights: Any) -> Pieces:
 
 
 def as_groups(e: cp.Expression) -> tuple[cp.Expression, int]:
-    """For magnitudes or Euclidean norms: the argument, with each group down a column, and their size."""
+    """The argument of magnitudes or norms, with each group down a column, and the groups' size."""
     if isinstance(e, cp.abs):
         return e.args[0], 1
     if not isinstance(e, Pnorm) or e.p != 2:

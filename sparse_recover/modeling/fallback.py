@@ -51,6 +51,7 @@ def solve_conic(problem: cp.Problem, atom: str, solver: str, settings: Settings)
     iterations = scaled.solver_stats.num_iters or 0
     write(problem, status, scaled.value * unit, primal, duals, iterations, settings.seconds)
     x = next(iter(primal.values())) if has_answer and len(primal) == 1 else None
+    # No more is known than that the solver met the accuracy asked of it.
     gap = settings.tol / 100 if status == "optimal" else math.inf
     method = f"{solver} on sparse matrices, since {reason}"
     message = "" if status == "optimal" else message

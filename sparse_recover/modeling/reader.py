@@ -146,13 +146,16 @@ class _Reader:
 
 def _joined(pieces: list[Piece | Linear]) -> Piece:
     """The pieces as one function: a sum of ℓ1 norms is the ℓ1 norm of their stacked arguments."""
-    norms = [p for p in pieces if isinstance(p, Piece) and isinstance(p.function, Norm1)]
     if len(pieces) == 1 and isinstance(pieces[0], Piece):
         return pieces[0]
-    if not norms or len(norms) < len(pieces) or any(p.function.group > 1 for p in norms):
-        raise UnknownAtomError("a bound on a sum of different functions")
-    weights = np.concatenate([np.broadcast_to(p.function.weights, p.argument.size) for p in norms])
-    return Piece(Norm1(compact(weights)), cp.hstack([cp.vec(p.argument, "C") for p in norms]))
+    weights = []
+    for piece in pieces:
+        f = piece.function if isinstance(piece, Piece) else None
+        if not (isinstance(f, Norm1) and f.group == 1):
+            raise UnknownAtomError("a bound on a sum of different functions")
+        weights.append(np.broadcast_to(f.weights, piece.argument.size))
+    stacked = cp.hstack([cp.vec(piece.argument, "C") for piece in pieces])
+    return Piece(Norm1(compact(np.concatenate(weights))), stacked)
 
 
 def _feasible_level(level: Any) -> Any:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 import warnings
-import weakref
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from sparse_recover.arrays import Array
-from sparse_recover.checks import as_array, as_count, as_number
-from sparse_recover.modeling import conic, fallback
+from sparse_recover.checks import as_count, as_number
+from sparse_recover.modeling import conic, fallback, memory
 from sparse_recover.modeling.affine_rules import UnknownAtomError
 from sparse_recover.modeling.l0 import refuse_l0
 from sparse_recover.modeling.reader import Model, read_problem
@@ -22,7 +21,7 @@ from sparse_recover.modeling.validation import refuse_nonconvex, validate
 from sparse_recover.modeling.writing import write
 from sparse_recover.solvers.driver import Outcome, Settings, drive
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
-from sparse_recover.solvers.iterate import Method, WarmStart
+from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.planner import plan
 from sparse_recover.solvers.result import Check, Result
 from sparse_recover.solvers.rewrite import simplify
@@ -34,15 +33,6 @@ Planner = Callable[[Form], Iterable[Method]]
 
 class NotOptimalWarning(UserWarning):
     """A solve ended with a status other than "optimal"."""
-
-
-@dataclass
-class _Memory:
-    form: Form
-    warm: WarmStart = field(default_factory=WarmStart)
-
-
-_memories: weakref.WeakKeyDictionary[cp.Problem, _Memory] = weakref.WeakKeyDictionary()
 
 
 def solve(
@@ -119,7 +109,7 @@ def _solve_model(
     if not model.form.unknowns:
         return _report(problem, model, Outcome("optimal", "", point=Point([], [])), {}, settings)
     form, dual_of = simplify(model.form)
-    form, warm = _recall(problem, form, warm_start)
+    form, warm = memory.recall(problem, form, warm_start)
     history: list[Check] = []
 
     def notify(point: Point, check: Check) -> bool:
@@ -133,7 +123,7 @@ def _solve_model(
     outcome = drive(form, _methods(form, solver, settings), settings, warm)
     duals: dict[int, Any] = {constraint.id: None for constraint in problem.constraints}
     if outcome.status in cp.settings.INF_OR_UNB:
-        del _memories[problem]
+        memory.forget(problem)
     elif outcome.point is not None and outcome.point.duals:
         for constraint in problem.constraints:
             value = np.zeros(constraint.shape)
@@ -167,38 +157,6 @@ def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[
         yield from plan(form, settings.tol)
 
 
-def _recall(problem: cp.Problem, form: Form, warm_start: bool) -> tuple[Form, WarmStart]:
-    """Reuse the last solve's operators, with all that is known of them, and where it ended."""
-    memory, warm = _memories.get(problem), WarmStart()
-    if memory is not None and _shapes(memory.form) == _shapes(form):
-        terms = [
-            replace(
-                new,
-                maps={
-                    k: old.maps[k] if old.maps[k].same_as(op) else op for k, op in new.maps.items()
-                },
-            )
-            for old, new in zip(memory.form.terms, form.terms, strict=True)
-        ]
-        form = replace(form, terms=tuple(terms))
-        warm = memory.warm if warm_start else warm
-    values = [variable.value for variable in problem.variables()]
-    if warm_start and all(value is not None and np.isfinite(value).all() for value in values):
-        x = [
-            u.zeros() + as_array(v, "a variable's value").reshape(-1)
-            for u, v in zip(form.unknowns, values, strict=True)
-        ]
-        warm.point = Point(x, [] if warm.point is None else warm.point.duals)
-    _memories[problem] = _Memory(form, warm)
-    return form, warm
-
-
-def _shapes(form: Form) -> list[Any]:
-    return [
-        (type(term.function), term.size, term.is_complex, set(term.maps)) for term in form.terms
-    ]
-
-
 def _in_user_terms(check: Check, model: Model) -> Check:
     return check._replace(value=model.sign * (check.value + model.constant))
 
@@ -216,11 +174,9 @@ def _report(
     settings: Settings,
 ) -> Result:
     primal, x = {}, None
-    value = (
-        math.inf
-        if (outcome.status == "infeasible") == isinstance(problem.objective, cp.Minimize)
-        else -math.inf
-    )
+    # CVXPY uses this value only where there is no answer to evaluate.
+    worst = math.inf if isinstance(problem.objective, cp.Minimize) else -math.inf
+    value = worst if outcome.status == "infeasible" else -worst
     if outcome.status not in cp.settings.INF_OR_UNB:
         assert outcome.point is not None
         primal = {
@@ -230,7 +186,11 @@ def _report(
         x = _sole_value(problem, outcome.point)
     write(problem, outcome.status, value, primal, duals, outcome.iterations, settings.seconds)
     history = [_in_user_terms(check, model) for check in outcome.history] if model else []
-    figures = (float(problem.value), outcome.certificate.gap, outcome.iterations, history)
+    value = float(problem.value)
+    if history and primal and not math.isfinite(value):
+        # A zero count's mean can be negative within tol, which CVXPY's kl_div calls infinite.
+        value = history[-1].value
+    figures = (value, outcome.certificate.gap, outcome.iterations, history)
     return Result(x, outcome.status, *figures, outcome.method, problem, outcome.message)
 
 

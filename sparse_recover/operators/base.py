@@ -126,12 +126,12 @@ class Operator(pylops.LinearOperator):
 
     @property
     def is_explicit(self) -> bool:
-        """Whether this is made only of matrices that were given, and of indexing and differences."""
+        """Whether this is made only of given matrices, indexing and differences."""
         return False
 
     @property
     def is_normal(self) -> bool:
-        """Whether A and Aᴴ are diagonal in the basis of `spectrum`, so that they pull back alike."""
+        """Whether A itself is diagonal in the basis of `spectrum`, so Aᴴ pulls back alike."""
         return False
 
     def same_as(self, other: Operator) -> bool:

@@ -48,10 +48,10 @@ class FilterBank:
         layout = (self._lead, side, x.size // (outer * side))
         if spacing:
             task, taps = _split_undecimated if split else _merge_undecimated, self._tight_taps
-            run_split(task, outer * side, 2 * x.size, x, low, high, taps.like(x), *layout, spacing)
+            run_split(task, outer * side, 4 * x.size, x, low, high, taps.like(x), *layout, spacing)
         else:
             task, taps = _split if split else _merge, self._taps
-            run_split(task, outer * (side // 2), 2 * x.size, x, low, high, taps.like(x), *layout)
+            run_split(task, outer * (side // 2), 4 * x.size, x, low, high, taps.like(x), *layout)
 
 
 @kernel
@@ -123,8 +123,8 @@ def _interleave(out: Array, at: int, source: Array, rows: int, inner: int) -> No
     else:
         width = np.uintp(inner)
         for j in range(np.uintp(rows)):
-            for k in range(j * width, (j + one) * width):
-                out[o + j * width + k], out[o + (j + one) * width + k] = source[k], source[odd + k]
+            for i in range(j * width, (j + one) * width):
+                out[o + j * width + i], out[o + (j + one) * width + i] = source[i], source[odd + i]
 
 
 @kernel

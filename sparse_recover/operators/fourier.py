@@ -17,7 +17,7 @@ from sparse_recover.threads import threads_for
 
 def fft_options(array: Array) -> dict[str, Any]:
     """Keywords for an orthonormal `scipy.fft` call, threaded where that pays."""
-    return {"norm": "ortho", "workers": threads_for(array.nbytes / 3)}
+    return {"norm": "ortho", "workers": threads_for(array.nbytes / 4)}
 
 
 class _SampledTransform(Operator):

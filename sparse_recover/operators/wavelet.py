@@ -1,39 +1,19 @@
 """Orthonormal and undecimated wavelet transforms in any dimension."""
 
 import functools
-import itertools
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pywt
 
-from sparse_recover.arrays import Array, Shape, real_view
+from sparse_recover.arrays import Array, real_view
 from sparse_recover.checks import as_count, as_shape
-from sparse_recover.operators.bands import Band
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.filter_bank import FilterBank
+from sparse_recover.operators.wavelet_layout import Place, Step, lay_out
 
 # Each undecimated level stores 2**ndim − 1 copies of the input, and deeper ones add little.
 _DEFAULT_UNDECIMATED_LEVELS = 4
-
-
-class _Place(NamedTuple):
-    """A temporary array, by name (0 is the signal), or with no name a run of the coefficients."""
-
-    name: int | None
-    size: int
-    start: int = 0
-
-
-class _Step(NamedTuple):
-    whole: _Place
-    low: _Place
-    high: _Place
-    outer: int
-    side: int
-    spacing: int
 
 
 class Wavelet(Operator):
@@ -66,84 +46,11 @@ class Wavelet(Operator):
         elif as_count(levels, "levels", least=0) > (deepest := max(shape).bit_length() - 1):
             raise ValueError(f"levels is {levels}, but shape {shape} allows at most {deepest}.")
         self.levels = int(levels) if max(shape) > 1 else 0
-        self._bank = FilterBank(*self.filters)
-        # The shape that enters each level, finest first, and then the coarse band's.
-        self._shapes = [shape]
-        for _ in range(self.levels):
-            self._shapes.append(tuple(self._halves(side)[0] for side in self._shapes[-1]))
-        self.bands = self._lay_out_bands()
+        layout = lay_out(shape, tuple(map(tuple, self.filters)), self.levels, bool(undecimated))
+        self.bands, self._bank, self._steps = layout.bands, layout.bank, layout.steps
         super().__init__(
             shape, (self.bands[-1].stop,), column_gain=1.0, row_gain=None if undecimated else 1.0
         )
-        self._steps = self._plan_steps()
-
-    def _halves(self, side: int) -> tuple[int, ...]:
-        """The sides of the low and high channels. A side of one is not split."""
-        if side == 1:
-            return (1,)
-        return (side, side) if self.undecimated else (side // 2, side - side // 2)
-
-    def _lay_out_bands(self) -> tuple[Band, ...]:
-        bands: list[Band] = []
-        for level in reversed(range(self.levels)):
-            sides = [self._halves(side) for side in self._shapes[level]]
-            norms = [self._atom_norms(side, level) for side in self._shapes[level]]
-            pieces = zip(itertools.product(*sides), itertools.product(*norms), strict=True)
-            for index, (shape, norm) in enumerate(pieces):
-                if not bands:
-                    bands.append(Band(0, 0, 0, shape, math.prod(norm)))
-                elif index:
-                    scale = self.levels - level
-                    bands.append(Band(scale, index - 1, bands[-1].stop, shape, math.prod(norm)))
-        return tuple(bands) or (Band(0, 0, 0, self._shapes[0]),)
-
-    def _atom_norms(self, side: int, level: int) -> tuple[float, ...]:
-        """The norms of the one-dimensional low and high atoms of `level`."""
-        if side == 1 or not self.undecimated:
-            return (1.0,) * min(side, 2)
-        # Atoms that do not wrap around have the same norm on any longer side.
-        side = min(side, self.filters.shape[1] << (level + 1))
-        low, high = np.eye(1, side)[0], np.empty(side)
-        for finer in range(level + 1):
-            source, low = low, np.empty(side)
-            self._bank.split(source, 0, low, high, 2**finer)
-        return float(np.linalg.norm(low)), float(np.linalg.norm(high))
-
-    def _plan_steps(self) -> list[_Step]:
-        """Every split, in order: each level halves its input along one axis after another."""
-        steps: list[_Step] = []
-        names = itertools.count(1)
-        source = _Place(0, self.shape[1])
-
-        def plan(
-            source: _Place, shape: Shape, axis: int, leaves: list[_Place], spacing: int
-        ) -> None:
-            while shape[axis] == 1:
-                axis += 1
-            groups = (leaves[: len(leaves) // 2], leaves[len(leaves) // 2 :])
-            shapes = [
-                (*shape[:axis], side, *shape[axis + 1 :]) for side in self._halves(shape[axis])
-            ]
-            low, high = (
-                group[0] if len(group) == 1 else _Place(next(names), math.prod(part))
-                for group, part in zip(groups, shapes, strict=True)
-            )
-            steps.append(_Step(source, low, high, math.prod(shape[:axis]), shape[axis], spacing))
-            if len(leaves) > 2:
-                plan(low, shapes[0], axis + 1, groups[0], spacing)
-                plan(high, shapes[1], axis + 1, groups[1], spacing)
-
-        for level in range(self.levels):
-            size = math.prod(self._shapes[level + 1])
-            coarse = _Place(None if level == self.levels - 1 else next(names), size)
-            details = [band for band in self.bands if band.scale == self.levels - level]
-            leaves = [
-                coarse,
-                *(_Place(None, band.stop - band.start, band.start) for band in details),
-            ]
-            plan(source, self._shapes[level], 0, leaves, 2**level if self.undecimated else 0)
-            source = coarse
-        return steps
 
     def _forward(self, x: Array) -> Array:
         coefficients = np.empty(self.dimsd, x.dtype)
@@ -155,11 +62,11 @@ class Wavelet(Operator):
         self._run(self._steps[::-1], False, x, y)
         return x if self.levels else y
 
-    def _run(self, steps: Sequence[_Step], split: bool, x: Array, coefficients: Array) -> None:
+    def _run(self, steps: Sequence[Step], split: bool, x: Array, coefficients: Array) -> None:
         flat, waiting = real_view(coefficients), {0: real_view(x)}
         width = flat.size // coefficients.size
 
-        def numbers(place: _Place) -> Array:
+        def numbers(place: Place) -> Array:
             if place.name is None:
                 return flat[width * place.start : width * (place.start + place.size)]
             # A temporary is met twice: it is made to be written, and let go when it is read.

@@ -40,10 +40,10 @@ class Absorber:
         """What to subtract from the dual, and the norm of the residual that is left."""
         if self._spectrum is None:
             target = 1e-12 * length(residual)
-            change, left = least_squares(
+            change, missed = least_squares(
                 self._back, self._forth, residual, target, 2 * residual.size
             )
-            return change, length(left)
+            return change, length(missed)
         if self._spectrum.is_scalar:
             gain = float(self._spectrum.values)
             return self._forth(residual if gain == 1 else residual / gain), 0.0

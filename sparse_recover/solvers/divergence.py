@@ -14,7 +14,7 @@ _FAR = 1e8
 def infeasibility(
     form: Form, point: Point, following: Point, natural: Sequence[float]
 ) -> str | None:
-    """The reason, if the duals, or their latest step, prove that no point within reach is feasible."""
+    """The reason, if the duals or their latest step prove that no point in reach is feasible."""
     constraints = {k: term for k, term in enumerate(form.terms) if term.function.restricts}
     sizes = [max(length(x), size) for x, size in zip(point.x, natural, strict=True)]
     duals = {k: following.duals[k] for k in constraints}
@@ -23,7 +23,7 @@ def infeasibility(
         return None
     residuals = [(term.function, term.residual(point.x)) for term in constraints.values()]
     missed = math.hypot(*(length(z - f.project(z)) for f, z in residuals))
-    return f"The constraints contradict each other or the data: the least residual found is {missed:.4g}."
+    return f"The constraints cannot all be met: the least residual found is {missed:.4g}."
 
 
 def _separates(form: Form, ray: Mapping[int, Array], sizes: Sequence[float]) -> bool:

@@ -20,8 +20,9 @@ def sharpen_lasso(form: Form, point: Point) -> Point | None:
         return None
     (penalty, data), (x,) = form.terms, point.x
     f, g = penalty.function, data.function
-    is_lasso = isinstance(f, Norm1) and f.group == 1 and isinstance(g, SumSquares)
-    if not is_lasso or penalty.is_complex or x.size > _MOST_UNKNOWNS:
+    if not (isinstance(f, Norm1) and isinstance(g, SumSquares)):
+        return None
+    if f.group > 1 or penalty.is_complex or x.size > _MOST_UNKNOWNS:
         return None
     support = x != 0
 

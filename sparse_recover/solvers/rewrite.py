@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -107,7 +108,7 @@ def _peel_multiple(term: Term) -> Rewritten | None:
 
 def _stretched(f: Function, factor: float | Array) -> Function | None:
     """z ↦ f(factor·z). Only entrywise functions take one factor per entry."""
-    size = abs(factor)
+    size: Any = abs(factor)
     match f:
         case Norm1():
             return Norm1(compact(f.weights * size), f.group)
@@ -136,9 +137,9 @@ def _peel_entrywise(term: Term) -> Rewritten | None:
     if isinstance(outer, Diagonal) and not is_complex(outer.weights):
         factor = outer.weights.reshape(-1).astype(float)
         divisor = np.where(factor == 0, np.inf, factor)
-        if getattr(norm, "group", 1) == 1 and (isinstance(norm, Norm1) or factor.all()):
-            function = _stretched(f, factor)
-            return function and (_with_factors(term, function, inner), lambda y: y / divisor)
+        is_entrywise = getattr(norm, "group", 1) == 1 and (isinstance(norm, Norm1) or factor.all())
+        if is_entrywise and (stretched := _stretched(f, factor)):
+            return _with_factors(term, stretched, inner), lambda y: y / divisor
     if isinstance(outer, Gather) and isinstance(norm, Norm1):
         if (spread := _spread_norm(norm, outer)) is None:
             return None

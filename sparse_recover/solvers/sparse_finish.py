@@ -58,7 +58,9 @@ class _Finish:
         self._penalty, self._data = form.terms[penalty], form.terms[1 - penalty]
         self._coefficients = Unknown(self._penalty.size, self._penalty.is_complex)
         self._A = self._data.maps[0] @ self._penalty.maps[0].H
-        self._y = cast(self._data.offset + 0.0, self._data.is_complex)
+        assert self._data.offset is not None
+        assert isinstance(self._penalty.function, Norm1 | Box)
+        self._y = cast(self._data.offset, self._data.is_complex)
         self._weights = np.broadcast_to(self._penalty.function.weights, self._penalty.size)
         self._nonneg = isinstance(self._penalty.function, Box)
         self._most = (
@@ -71,12 +73,11 @@ class _Finish:
 
     def attempt(self, iterate: Iterate) -> Iterator[Iterate]:
         point = iterate.point()
-        c = self._penalty.image(point.x)
         at_limit = self._strength(point.duals[self._index]) >= self._weights * (1 - 1e-5)
         if at_limit.sum() > self._most:
             return
         self._products = 0
-        c = self._fit(np.flatnonzero(at_limit), c)
+        c = self._fit(np.flatnonzero(at_limit), self._penalty.image(point.x))
         dual = None if c is None else self._prove(c, point.duals[1 - self._index])
         if c is not None and dual is not None:
             x = self._form.unknowns[0].cast(self._penalty.maps[0].apply_adjoint(c))

@@ -25,12 +25,11 @@ from sparse_recover.solvers.precision import SHORTEST_SINGLE_STEP, suits_single
 from sparse_recover.solvers.primal import PartialPrimal, Primal
 from sparse_recover.solvers.scales import first_guess, first_penalties
 
-_RELAXATION = 1.6
+_RELAXATION = 1.7
 # An epoch is this share of the iterations so far.
 _SHORTEST_EPOCH, _EPOCH_SHARE = 5, 0.36
-# Penalties a little above the ratio favour the primal, which is what the user gets.
-_PRIMAL_BIAS = 1.2
 _LARGEST_JUMP = 30.0
+# No penalty falls far below this share of ‖y‖ / ‖K x‖.
 _LEAST_SHARE = 0.7
 # Late iterates often circle the answer, as in a linear programme; their average cuts inside.
 _FIRST_AVERAGED = 150
@@ -157,7 +156,7 @@ class _Splitting:
             self.duals.values(), self._lengths(states), self._lengths(moves), strict=True
         ):
             # x can drift far where the objective is flat, which is no reason for a tiny penalty.
-            wish = np.fmax(_PRIMAL_BIAS * _ratio(*way), _LEAST_SHARE * _ratio(*size)) / dual.rho
+            wish = np.fmax(_ratio(*way), _LEAST_SHARE * _ratio(*size)) / dual.rho
             if not math.isnan(wish):
                 dual.rho *= math.sqrt(min(max(float(wish), 1 / _LARGEST_JUMP), _LARGEST_JUMP))
             square += dual.rho * size[0] ** 2 + size[1] ** 2 / dual.rho

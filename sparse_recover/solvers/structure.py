@@ -55,11 +55,11 @@ def explicit_matrix(op: Operator) -> Any:
         if matrices[k] is None and not isinstance(factor, Scalar | Diagonal | Gather):
             return None
     # A product of two thin matrices, such as Aᴴ A, can be far larger than both.
-    given = sum(matrix.size for matrix in matrices if matrix is not None)
-    if len(factors) > 1 and sum(m is not None for m in matrices) > 1:
-        if op.shape[0] * op.shape[1] > max(given, _MOST_DENSIFIED):
-            return None
-    parts = [f.sparse_matrix() if m is None else m for f, m in zip(factors, matrices, strict=True)]
+    given = [matrix.size for matrix in matrices if matrix is not None]
+    if len(given) > 1 and op.shape[0] * op.shape[1] > max(sum(given), _MOST_DENSIFIED):
+        return None
+    pairs = zip(factors, matrices, strict=True)
+    parts: list[Any] = [factor.sparse_matrix() if m is None else m for factor, m in pairs]
     return with_precision(functools.reduce(lambda left, right: left @ right, parts), False)
 
 
@@ -124,8 +124,8 @@ def circulant_bound(op: Operator, unknown: Unknown) -> Spectrum | None:
     probe = gaussian(unknown.size, complex=unknown.is_complex)
     # Boundaries respond unlike the middle, and show most where the middle responds least.
     for floor in _FLOORS:
-        symbol = Spectrum(envelope / peak + floor, "fft")
-        symbol = symbol if unknown.is_complex else symbol.on_real()
+        general = Spectrum(envelope / peak + floor, "fft")
+        symbol = general if unknown.is_complex else general.on_real()
         if symbol is None or np.exp(np.log(symbol.values).mean()) * _LEAST_CIRCULANT_GAIN > 1:
             return None
         top = largest_eigenvalue(_whitened(gram, Basis(symbol, unknown)), probe)

@@ -44,7 +44,6 @@ def test_known_answers(formulation, arguments, options, expected):
     result = formulation(*arguments, tol=1e-8, **options)
     assert result.status == "optimal"
     assert np.iscomplexobj(result.x) == np.iscomplexobj(expected)
-    # A quadratic objective that is right to 1e-8 fixes x to the root of that.
     np.testing.assert_allclose(result.x, expected, atol=1e-6 * min(np.abs(expected).max(), 1))
 
 

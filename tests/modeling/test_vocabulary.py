@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+import pylops
 import pytest
 
 import sparse_recover as sr
@@ -103,3 +104,22 @@ def test_bounds_on_a_variable_hold_exactly_and_zeros_are_exact():
     assert x.value.max() == 0.3
     assert x.value[:, 0].min() == 0.2
     assert (x.value == 0).sum() > 10
+
+
+@pytest.mark.parametrize("solver", ["auto", "matrix-free", "SCS", "ECOS"])
+def test_known_answers_by_hand(solver):
+    x = cp.Variable(2)
+    objective = cp.sum_squares(x - [0, 6]) / 2 + cp.abs(x[1] - x[0]) + cp.norm1(x) / 2
+    result = sr.solve(cp.Problem(cp.Minimize(objective)), solver=solver, tol=1e-8)
+    np.testing.assert_allclose(result.x, [0.5, 4.5], atol=1e-3)
+    assert result.value == pytest.approx(7.75, rel=1e-8)
+
+    X = cp.Variable((2, 3))
+    picked = sr.operator(pylops.Restriction(6, [1]), dims=(2, 3)) @ X
+    problem = cp.Problem(cp.Minimize(cp.norm1(picked)), [np.arange(1, 7).reshape(2, 3) == X])
+    assert sr.solve(problem, solver=solver, tol=1e-8).value == pytest.approx(2)
+
+
+@pytest.mark.parametrize("image", [[[0, 0], [0, 1]], [[0, 1, 0]]])
+def test_tv_counts_every_corner(image):
+    assert sr.tv(image).value == 2

@@ -114,10 +114,10 @@ def largest_ratio(values: Array, limits: Weights) -> float:
 
 
 def relative_excess(excess: Array, bounds: Weights, scale: float, rounding: float) -> float:
-    """The worst `excess` relative to its bound; over zero bounds, their norm relative to `scale`."""
+    """The worst `excess` relative to its bound; over zero bounds, the norm over `scale`."""
     excess = np.maximum(excess - rounding, 0)
     if not excess.any():
         return 0.0
     at_zero = np.broadcast_to(bounds, excess.shape) == 0
-    missed = np.linalg.norm(excess[at_zero], keepdims=True)
+    missed = np.atleast_1d(np.linalg.norm(excess[at_zero]))
     return max(largest_ratio(np.where(at_zero, 0, excess), bounds), largest_ratio(missed, scale))

@@ -27,7 +27,7 @@ def clip_groups(z: Array, group: int, limits: Weights) -> Array:
 def ascend_and_clip(
     y: Array, slope: Array, argument: Array, rho: float, share: float, group: int, limits: Weights
 ) -> float:
-    """In one pass, set argument = y + ρ·slope and move y by `share` of the way to its clipped value.
+    """Set argument = y + ρ·slope, and move y by `share` of the way to its clipped value.
 
     Returns the squared length of the way.
     """
