@@ -41,7 +41,7 @@ class Schedule:
 
     def record(self, iterate: Iterate, error: float) -> None:
         taken, stretch = self._taken + self.waiting, _LONGEST_STRETCH
-        if self._taken and self.waiting and self._tol < error < self._error < math.inf:
+        if self._taken and self.waiting and 0 < self._tol < error < self._error < math.inf:
             power = math.log(self._error / error) / math.log(taken / self._taken)
             needed = math.log(error / (_AIM * self._tol)) / max(power, 3.0)
             stretch = math.exp(min(needed, math.log(stretch)))
