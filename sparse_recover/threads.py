@@ -15,7 +15,7 @@ import numba
 # Infinities keep their meaning, since bounds use them.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 # Waking a thread takes as long as a pass over this many numbers.
-_LEAST_WORK_PER_THREAD = 100_000
+_LEAST_WORK_PER_THREAD = 400_000
 
 kernel = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
 

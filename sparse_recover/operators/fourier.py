@@ -14,6 +14,9 @@ from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.spectrum import Basis, Spectrum
 from sparse_recover.threads import threads_for
 
+# An FFT takes about as long as this many passes over its array.
+FFT_PASSES = 10
+
 
 def fft_options(array: Array) -> dict[str, Any]:
     """Keywords for an orthonormal `scipy.fft` call, threaded where that pays."""
@@ -75,6 +78,13 @@ class Fourier(_SampledTransform):
             phases = functools.reduce(np.multiply.outer, map(_centring_phases, shape))
             self._phases = BothPrecisions(phases.take(positions))
         super().__init__(shape, positions)
+
+    def samples(self) -> tuple[tuple[Array, ...], Array]:
+        """For each sample, its index along each axis of the plain FFT, and its centring phase."""
+        positions = np.arange(self.shape[0]) if self._samples is None else self._samples.indices
+        ones = np.ones(self.shape[0])
+        phases = ones if self._phases is None else self._phases.like(ones).reshape(-1)
+        return np.unravel_index(positions, self.dims), phases.astype(complex)
 
     def _forward(self, x: Array) -> Array:
         y = self._sample(scipy.fft.fftn(x, **fft_options(x))).reshape(self.dimsd)

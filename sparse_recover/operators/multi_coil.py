@@ -9,13 +9,11 @@ import scipy.fft
 from sparse_recover.arrays import Array, BothPrecisions, Shape, float_dtype, is_single
 from sparse_recover.checks import as_array
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.fourier import Fourier
+from sparse_recover.operators.fourier import FFT_PASSES, Fourier
 from sparse_recover.operators.nonuniform import NonuniformFourier
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.threads import kernel, run_split
 
-# An FFT takes about as long as this many passes over the image.
-_FFT_PASSES = 10
 # Past this fraction, copying the sampled lines out costs more than skipping the others saves.
 _MOST_LINES_TO_PRUNE = 0.6
 
@@ -45,7 +43,7 @@ class MultiCoil(Operator):
         else:
             self.encoding = Fourier(shape, mask, centered)
             self._coil = _OnGrid(self.encoding)
-        self._work = _FFT_PASSES * maps.size
+        self._work = FFT_PASSES * maps.size
         super().__init__(shape, (len(maps), *self.encoding.dimsd), complex_output=True)
 
     def _forward(self, x: Array) -> Array:
@@ -86,6 +84,10 @@ class MultiCoil(Operator):
             return Spectrum(outer.values * self._sensitivity())
         return None
 
+    def circulant_bound(self) -> Spectrum | None:
+        # On a grid, the maps smear the mask too evenly for an FFT to improve on the norm.
+        return Spectrum.scalar(self.norm**2) if isinstance(self._coil, _OnGrid) else None
+
     def _bound_norm(self) -> float:
         # Nearly attained when the maps are smooth and the centre of k-space is sampled.
         return math.sqrt(self._sensitivity().max()) * self.encoding.norm
@@ -99,11 +101,8 @@ class _OnGrid:
 
     def __init__(self, fourier: Any) -> None:
         shape = fourier.dims
-        samples = np.nonzero(np.ones(shape) if fourier.mask is None else fourier.mask)
-        indices = [
-            (index - n // 2) % n if fourier.centered else index
-            for index, n in zip(samples, shape, strict=True)
-        ]
+        frequencies, phases = fourier.samples()
+        indices = list(frequencies)
         used = [
             np.bincount(index, minlength=n) > 0 for index, n in zip(indices, shape, strict=True)
         ]
@@ -115,8 +114,7 @@ class _OnGrid:
             self._axes.remove(axis)
             indices[axis] = np.searchsorted(self._lines, indices[axis])
         self._positions = np.ravel_multi_index(indices, self._shape).astype(np.uintp)
-        # An impulse at index 0 has a flat spectrum, so this is the scale and the centring phase.
-        self._factors = BothPrecisions(fourier.apply(np.eye(1, fourier.shape[1])[0]))
+        self._factors = BothPrecisions(phases / math.sqrt(math.prod(shape)))
 
     def encode(self, image: Array, out: Array) -> None:
         if self._lines is not None:

@@ -37,7 +37,7 @@ class Wavelet(Operator):
         self, shape: Any, wavelet: Any = "db4", levels: int | None = None, undecimated: bool = False
     ) -> None:
         shape = as_shape(shape)
-        self.filters = orthogonal_filters(wavelet)
+        self.wavelet, self.filters = wavelet, orthogonal_filters(wavelet)
         self.undecimated = undecimated
         if levels is None:
             shortest = min((side for side in shape if side > 1), default=1)

@@ -84,7 +84,8 @@ class _Run:
         self.outcome = Outcome()
         self.progress = Progress(settings.progress, settings.tol)
         self.latest: Iterate | None = None
-        self._certifier = Certifier(form)
+        self._certifier, self._given = Certifier(form), form
+        self._restore: Callable[[Point], Point] = lambda point: point
         self._most = settings.max_iter or default_iterations(form)
         self._polish_below = settings.tol
 
@@ -96,7 +97,9 @@ class _Run:
         schedule = Schedule(self.settings.tol, _CALLBACK_SPACING if asked.callback else math.inf)
         suspect = None
         for iterate in method.iterates(self.warm):
-            self.latest = iterate
+            if self.form is not (form := method.form or self._given):
+                self.form, self._certifier = form, Certifier(form)
+            self.latest, self._restore = iterate, method.restore
             outcome.iterations += iterate.steps
             if suspect is not None:
                 self._look_for_divergence(suspect, iterate.point())
@@ -131,7 +134,7 @@ class _Run:
             if sharper.gap < certificate.gap:
                 point, certificate = sharp, sharper
         outcome = self.outcome
-        outcome.point = self.warm.point = point
+        outcome.point = self.warm.point = self._restore(point)
         outcome.certificate = certificate
         figures = (certificate.value, certificate.gap, certificate.violation)
         outcome.history.append(Check(outcome.iterations, self.settings.seconds, *figures))

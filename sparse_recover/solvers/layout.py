@@ -35,6 +35,11 @@ class Layout:
     bounds: Mapping[int, Spectrum]
     is_exact: bool
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether no structure was found, so that the step rests on norms alone."""
+        return self.basis.spectrum.is_scalar and not self.is_exact
+
     def __str__(self) -> str:
         spectrum = self.basis.spectrum
         where = _BASIS_NAMES[spectrum.basis]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sparse_recover.solvers.coefficient_steps import coefficient_steps
 from sparse_recover.solvers.denoising import tv_denoising
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.iterate import Method
@@ -17,6 +18,7 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     if not all(term.function.is_convex for term in form.terms):
         yield subset_search(form)
         return
-    if specialist := working_sets(form) or tv_denoising(form, tol) or projected_dantzig(form):
+    specialist = working_sets(form) or tv_denoising(form, tol) or projected_dantzig(form)
+    if specialist := specialist or coefficient_steps(form, tol):
         yield specialist
     yield with_sparse_finish(form, splitting(form), tol).at_most(patience)

@@ -1,0 +1,92 @@
+"""Fourier samples of a wavelet expansion, without ever forming the image.
+
+Each band of the finest level is a half-size array, upsampled and filtered. Its spectrum is
+therefore its own small FFT, repeated, times the filter's response, and that product is needed
+only at the samples. This spares the finest level's filtering, and the small FFTs stay in cache.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import scipy.fft
+
+from sparse_recover.arrays import Array, BothPrecisions
+from sparse_recover.operators.algebra import Adjoint, factors_of
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.fourier import FFT_PASSES, Fourier
+from sparse_recover.operators.wavelet import Wavelet
+from sparse_recover.threads import kernel, run_split
+
+
+def fused(op: Operator) -> Operator:
+    """The same map of complex arrays, faster if it is `Fourier @ Wavelet.H` with even sides."""
+    match factors_of(op):
+        case (Fourier() as fourier, Adjoint(inner=Wavelet() as wavelet)):
+            halves = wavelet.levels and not any(side % 2 for side in wavelet.dims)
+            if halves and not wavelet.undecimated and fourier.dims == wavelet.dims:
+                return WaveletSamples(fourier, wavelet)
+    return op
+
+
+class WaveletSamples(Operator):
+    def __init__(self, fourier: Fourier, wavelet: Wavelet) -> None:
+        half = tuple(side // 2 for side in wavelet.dims)
+        self._coarse = Wavelet(half, wavelet.wavelet, wavelet.levels - 1)
+        self._bands_shape = (2 ** len(half), *half)
+        frequencies, factors = fourier.samples()
+        self._positions = np.ravel_multi_index(frequencies, half, mode="wrap").astype(np.uintp)
+        responses = factors[None] / math.sqrt(math.prod(wavelet.dims))
+        for side, frequency in zip(wavelet.dims, frequencies, strict=True):
+            step = Wavelet(side, wavelet.wavelet, 1)
+            atoms = [step.apply_adjoint(np.eye(1, side, k)[0]) for k in (0, side // 2)]
+            pair = scipy.fft.fft(atoms).take(frequency, axis=1)
+            responses = (responses[:, None] * pair).reshape(-1, frequency.size)
+        self._responses = BothPrecisions(responses)
+        super().__init__(wavelet.dimsd, fourier.dimsd, complex_output=True, row_gain=1.0)
+
+    def _forward(self, x: Array) -> Array:
+        responses = self._responses.like(x)
+        bands = x.astype(responses.dtype, copy=False).reshape(self._bands_shape)
+        coarse = self._coarse.apply_adjoint(bands[0]).reshape(self._coarse.dims)
+
+        def sample(start: int, stop: int) -> Array:
+            y = np.zeros(self.shape[0], bands.dtype)
+            for k in range(start, stop):
+                spectrum = scipy.fft.fftn(bands[k] if k else coarse).reshape(-1)
+                _add_samples(spectrum, self._positions, responses[k], y)
+            return y
+
+        first, *others = self._over_bands(sample)
+        return sum(others, start=first)
+
+    def _backward(self, y: Array) -> Array:
+        responses = self._responses.like(y)
+        samples = y.astype(responses.dtype, copy=False).reshape(-1)
+        bands = np.empty(self._bands_shape, samples.dtype)
+
+        def spread(start: int, stop: int) -> None:
+            for k in range(start, stop):
+                _fold_samples(samples, self._positions, responses[k], bands[k].reshape(-1))
+                bands[k] = scipy.fft.ifftn(bands[k], norm="forward", overwrite_x=True)
+
+        self._over_bands(spread)
+        bands[0] = self._coarse.apply(bands[0]).reshape(self._coarse.dims)
+        return bands
+
+    def _over_bands(self, task: Callable[[int, int], Array | None]) -> list[Array]:
+        return run_split(task, self._bands_shape[0], FFT_PASSES * self.shape[1])
+
+
+@kernel
+def _add_samples(spectrum: Array, positions: Array, response: Array, y: Array) -> None:
+    for j in range(y.size):
+        y[j] += response[j] * spectrum[positions[j]]
+
+
+@kernel
+def _fold_samples(y: Array, positions: Array, response: Array, spectrum: Array) -> None:
+    for j in range(spectrum.size):
+        spectrum[j] = 0
+    for j in range(y.size):
+        spectrum[positions[j]] += response[j].conjugate() * y[j]

@@ -1,0 +1,198 @@
+"""ℓ1 in an orthonormal basis W beside one Euclidean data term: steps on the coefficients.
+
+With B = K Wᴴ, this is Chambolle and Pock's method with the shrinkage as its primal step; where B
+has orthonormal rows, that is Douglas–Rachford with the exact projection. Two things set it apart
+from the general splitting. Each step yields Bᴴ ν, so the duality gap is known without a check.
+And B is applied only to changes of the coefficients, so single precision carries much further.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from sparse_recover.arrays import Array, inner, length, real_view, times, widened, with_precision
+from sparse_recover.operators.algebra import Identity
+from sparse_recover.operators.wavelet_samples import fused
+from sparse_recover.solvers.dual import relax
+from sparse_recover.solvers.form import Form, Point, Unknown, cast, rms
+from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
+from sparse_recover.solvers.functions.groups import group_norms
+from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.layout import lay_out
+from sparse_recover.solvers.precision import suits_single
+from sparse_recover.threads import kernel, run_split
+
+_RELAXATION = 1.8
+_PATIENCE = 1000
+_MOST_SINGLE_STEPS, _LEAST_SINGLE_GAP = 200, 5e-6
+# The step is revised after each epoch; the first two also set its floor.
+_EPOCH, _FLOOR_EPOCHS = 4, 2
+# A short step costs more than a long one, so both estimates are raised a little.
+_STEP_BIAS = 1.15
+# The gap is not measured again until it could have reached tol, falling at this rate.
+_FASTEST_DECAY = 0.5
+_SAMPLE_SIZE = 10_000
+
+
+def coefficient_steps(form: Form, tol: float) -> Method | None:
+    if len(form.unknowns) != 1 or len(form.terms) != 2 or form.linear:
+        return None
+    penalty, data = sorted(form.terms, key=lambda term: term.offset is not None)
+    f, g, W, K = penalty.function, data.function, penalty.maps[0], data.maps[0]
+    if not (isinstance(f, Norm1) and f.group == 1 and np.all(f.weights) and penalty.offset is None):
+        return None
+    if not (W.row_gain == W.column_gain == 1 and data.offset_norm) or data.is_equality:
+        return None
+    is_onto = K.row_gain and K.clinear and penalty.is_complex == data.is_complex
+    if is_onto and not K.column_gain and isinstance(g, SumSquares | Norm2Ball):
+        name = "Douglas–Rachford"
+    elif isinstance(g, SumSquares) and lay_out(form, 0).is_plain and K.norm:
+        name = "primal–dual"
+    else:
+        return None
+
+    terms = [replace(penalty, maps={0: Identity(W.dimsd)}), replace(data, maps={0: fused(K @ W.H)})]
+    on_coefficients = Form((Unknown(penalty.size, penalty.is_complex),), tuple(terms))
+    order = 1 if form.terms[0] is penalty else -1
+
+    def restore(point: Point) -> Point:
+        return Point([form.unknowns[0].cast(W.apply_adjoint(point.x[0]))], point.duals[::order])
+
+    def iterates(warm: WarmStart) -> Iterator[Iterate]:
+        start = warm.point and Point([penalty.image(warm.point.x)], warm.point.duals[::order])
+        solver = _Solver(on_coefficients, K.norm, start)
+        gap, due = math.inf, 1.0
+        for count in range(1, _PATIENCE + 1):
+            solver.advance()
+            if count >= due:
+                gap = solver.gap()
+                due = count + min(math.log(max(gap / tol, 1)) / _FASTEST_DECAY, count)
+            yield Iterate(solver.point, residual=gap, is_gap=True)
+            if count % _EPOCH == 0:
+                solver.revise_step(count <= _FLOOR_EPOCHS * _EPOCH)
+            if gap < max(tol / 4, _LEAST_SINGLE_GAP) or count == _MOST_SINGLE_STEPS:
+                solver.widen()
+
+    description = f"{name} steps on the coefficients, for ℓ1 in an orthonormal basis"
+    return Method(description, iterates, form=on_coefficients, restore=restore)
+
+
+class _Solver:
+    """The relaxed state is `c`, `dual`, `residual` = B c − y and `slope` = Bᴴ dual."""
+
+    def __init__(self, form: Form, norm: float, start: Point | None) -> None:
+        penalty, data = form.terms
+        assert isinstance(penalty.function, Norm1)
+        assert data.offset is not None
+        self._form, self._data, self._norm = form, data, norm
+        self._y, self._given_weights = cast(data.offset, data.is_complex), penalty.function.weights
+        weight, size = float(np.mean(self._given_weights)), rms(self._y)
+        self._single = suits_single(form, [size, size / norm, weight, weight / norm])
+        self._back_projection = self._back(with_precision(self._y / norm**2, self._single))
+        self._step = self._floor = float(np.abs(self._back_projection).mean()) / weight or 1.0
+        self._milestone: tuple[Array, Array] | None = None
+        start = start or Point([self._back_projection], [])
+        self._start(start.x[0], start.duals[1] if start.duals else data.zeros())
+
+    def _start(self, c: Array, dual: Array) -> None:
+        self._c, self._dual = (with_precision(a, self._single).copy() for a in (c, dual))
+        self._residual = self._data.image([self._c]) - with_precision(self._y, self._single)
+        self._slope = self._back(self._dual).copy() if dual.any() else np.zeros_like(self._c)
+        self._weights = np.full(c.size, self._given_weights, self._c.real.dtype)
+        self._latest, self._change = self._c.copy(), np.empty_like(self._c)
+        self._latest_dual, self._latest_slope = self._dual.copy(), self._slope.copy()
+        self._latest_residual = self._residual.copy()
+
+    def widen(self) -> None:
+        if self._single:
+            self._single = False
+            self._start(self._latest, self._latest_dual)
+
+    def _back(self, dual: Array) -> Array:
+        return self._form.unknowns[0].cast(self._data.maps[0].apply_adjoint(dual))
+
+    def advance(self) -> None:
+        number, c = self._weights.dtype.type, self._c
+        share, pace = number(_RELAXATION), 1 / (self._step * self._norm**2)
+        arrays = (c, self._slope, self._latest_slope, self._weights, self._latest, self._change)
+        run_split(_shrink, c.size, c.nbytes / 4, *arrays, number(self._step), share)
+        seen = self._data.image([self._change])
+        parts = map(real_view, (seen, self._residual, self._dual, *self._latest_data))
+        if push := _ascend(*parts, number(pace), share):
+            # The function sees only lengths, so a single number can stand for the array.
+            self._latest_dual *= float(self._data.function.dual_prox(np.array([push]), pace)[0]) / push
+        relax(self._dual, self._latest_dual, _RELAXATION)
+        self._latest_slope = self._back(self._latest_dual)
+
+    def gap(self) -> float:
+        """What the certificate will find, at a fraction of its cost."""
+        (f, g), (residual, dual) = (t.function for t in self._form.terms), self._latest_data
+        stretch, misfit = max(f.dual_gauge(self._latest_slope), 1), length(residual)
+        value = inner(self._weights, group_norms(self._latest, 1)) + g.value(residual)
+        price = g.conjugate(dual / stretch)
+        excess = value + price + (inner(self._latest_slope, self._latest) - inner(dual, residual)) / stretch
+        violation = max(misfit / g.radius - 1, 0) if isinstance(g, Norm2Ball) else 0.0
+        excess = max(excess + 2 * violation * price, 0)
+        return max(excess / value if value else float(price > 0), violation)
+
+    @property
+    def _latest_data(self) -> tuple[Array, Array]:
+        return self._latest_residual, self._latest_dual
+
+    def revise_step(self, sets_floor: bool) -> None:
+        """Move towards the step that damps the slowest mode critically.
+
+        That mode shows in the way that c came over an epoch, but only after many; until then
+        the step is kept long enough to shrink a typical coefficient away at once.
+        """
+        g, (residual, dual) = self._data.function, self._latest_data
+        last, self._milestone = self._milestone, (self._latest.copy(), residual.copy())
+        if not (pull := self._norm * length(dual)):
+            return
+        sample = slice(None, None, 1 + 2 * (self._c.size // (2 * _SAMPLE_SIZE)))
+        sizes = widened(np.abs(self._latest[sample])) / self._weights[sample]
+        if sets_floor and sizes.any():
+            typical = math.exp(np.log(sizes[sizes > 0]).mean())
+            self._floor = min(1.5 * typical, length(self._latest - self._back_projection) / pull)
+        wish = 0.0
+        if last is not None and (felt := length(residual - last[1])):
+            curvature = self._norm * g.curvature if isinstance(g, SumSquares) else pull / g.radius
+            wish = length(self._latest - last[0]) / (felt * curvature)
+        self._step = math.sqrt(self._step * _STEP_BIAS * max(self._floor, wish)) or self._step
+
+    def point(self) -> Point:
+        duals = [widened(-self._latest_slope), widened(self._latest_dual)]
+        return Point([widened(self._latest)], duals)
+
+
+@kernel
+def _shrink(
+    start: int, stop: int, c: Array, slope: Array, new_slope: Array, weights: Array,
+    latest: Array, change: Array, step: float, share: float,
+) -> None:  # fmt: skip
+    """Relax the slope, write the proximal point and the way to it, and go `share` of the way."""
+    for j in range(np.uintp(start), np.uintp(stop)):
+        slope[j] = relaxed = slope[j] + times(new_slope[j] - slope[j], share)
+        old, push, limit = c[j], times(relaxed, step), step * weights[j]
+        z = old - push
+        size = np.sqrt(z.real * z.real + z.imag * z.imag)
+        # Formed from small numbers, the change stays accurate beside a large coefficient.
+        way = -push - times(z, limit / size) if size > limit else -old
+        latest[j], change[j], c[j] = old + way, way, old + times(way, share)
+
+
+@kernel
+def _ascend(
+    seen: Array, residual: Array, dual: Array, reached: Array, argument: Array,
+    pace: float, share: float,
+) -> float:  # fmt: skip
+    """Write the new residual and the dual step's argument, whose length is returned."""
+    square = 0.0
+    for j in range(seen.size):
+        reached[j] = r = residual[j] + seen[j]
+        argument[j] = v = dual[j] + pace * (r + seen[j])
+        residual[j] += share * seen[j]
+        square += v * v
+    return math.sqrt(square)
