@@ -7,6 +7,7 @@ TBB they are either not thread-safe or not fork-safe, and they compile slowly.
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -20,6 +21,7 @@ _LEAST_WORK_PER_THREAD = 400_000
 kernel = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
 
 _threads: int = numba.config.NUMBA_NUM_THREADS
+_in_task = ContextVar("in_task", default=False)
 
 
 def set_threads(count: int) -> None:
@@ -33,20 +35,28 @@ def set_threads(count: int) -> None:
 
 def threads_for(work: float) -> int:
     """How many threads pay off on `work`, counted in numbers passed over."""
-    return max(1, min(_threads, int(work // _LEAST_WORK_PER_THREAD)))
+    return 1 if _in_task.get() else max(1, min(_threads, int(work // _LEAST_WORK_PER_THREAD)))
 
 
 def run_split(task: Callable[..., Any], count: int, work: float, *args: Any) -> list[Any]:
     """Call `task(start, stop, *args)` on ranges that cover `range(count)`; list the results.
 
-    A task must not call `run_split` itself.
+    Whatever a task itself splits runs on the task's own thread.
     """
     parts = min(threads_for(work), count)
     if parts <= 1:
         return [task(0, count, *args)]
     edges = [count * part // parts for part in range(parts + 1)]
-    others = [_pool().submit(task, edges[k], edges[k + 1], *args) for k in range(1, parts)]
-    return [task(0, edges[1], *args), *(other.result() for other in others)]
+
+    def run(part: int) -> Any:
+        token = _in_task.set(True)
+        try:
+            return task(edges[part], edges[part + 1], *args)
+        finally:
+            _in_task.reset(token)
+
+    others = [_pool().submit(run, part) for part in range(1, parts)]
+    return [run(0), *(other.result() for other in others)]
 
 
 @cache

@@ -8,6 +8,10 @@ import scipy.sparse
 from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, with_precision
 from sparse_recover.checks import as_array, require_finite
 from sparse_recover.operators.base import Operator
+from sparse_recover.threads import kernel
+
+# From this many entries on, it pays to skip the columns that meet zeros.
+_LEAST_SKIPPED = 1_000_000
 
 
 class Matrix(Operator):
@@ -33,7 +37,13 @@ class Matrix(Operator):
         self.explicit = True
 
     def _forward(self, x: Array) -> Array:
-        return _multiply(self._matrix.like(x), x)
+        matrix = self._matrix.like(x)
+        is_large = isinstance(matrix, np.ndarray) and matrix.size >= _LEAST_SKIPPED
+        if is_large and matrix.flags.f_contiguous and 4 * np.count_nonzero(x) <= x.size:
+            y = np.zeros(len(matrix), np.result_type(matrix, x))
+            _add_columns(matrix.T, x, y)
+            return y
+        return _multiply(matrix, x)
 
     def _backward(self, y: Array) -> Array:
         return _multiply(self._matrix.like(y).T, y.conj()).conj()
@@ -78,3 +88,11 @@ def _multiply(matrix: Any, x: Array) -> Array:
         # Two real columns, so that the matrix is not converted to complex on every call.
         return np.ascontiguousarray(matrix @ x.view(x.real.dtype).reshape(-1, 2)).view(x.dtype)
     return matrix @ x
+
+
+@kernel
+def _add_columns(columns: Array, x: Array, y: Array) -> None:
+    for j in range(x.size):
+        if x[j] != 0:
+            for i in range(y.size):
+                y[i] += x[j] * columns[j, i]

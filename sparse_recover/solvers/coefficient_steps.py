@@ -19,7 +19,7 @@ from sparse_recover.solvers.dual import relax
 from sparse_recover.solvers.form import Form, Point, Unknown, cast, rms
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
 from sparse_recover.solvers.functions.groups import group_norms
-from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.iterate import Figures, Iterate, Method, WarmStart
 from sparse_recover.solvers.layout import lay_out
 from sparse_recover.solvers.precision import suits_single
 from sparse_recover.threads import kernel, run_split
@@ -63,16 +63,17 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
         start = warm.point and Point([penalty.image(warm.point.x)], warm.point.duals[::order])
         solver = _Solver(on_coefficients, K.norm, start)
-        gap, due = math.inf, 1.0
+        due = 1.0
         for count in range(1, _PATIENCE + 1):
             solver.advance()
-            if count >= due:
-                gap = solver.gap()
-                due = count + min(math.log(max(gap / tol, 1)) / _FASTEST_DECAY, count)
-            yield Iterate(solver.point, residual=gap, is_gap=True)
+            if is_due := count >= due:
+                figures = solver.figures()
+                error = max(figures[1:])
+                due = count + min(math.log(max(error / tol, 1)) / _FASTEST_DECAY, count)
+            yield Iterate.reckoned(solver.point, 1, figures, is_due)
             if count % _EPOCH == 0:
                 solver.revise_step(count <= _FLOOR_EPOCHS * _EPOCH)
-            if gap < max(tol / 4, _LEAST_SINGLE_GAP) or count == _MOST_SINGLE_STEPS:
+            if error < max(tol / 4, _LEAST_SINGLE_GAP) or count == _MOST_SINGLE_STEPS:
                 solver.widen()
 
     description = f"{name} steps on the coefficients, for ℓ1 in an orthonormal basis"
@@ -122,20 +123,21 @@ class _Solver:
         parts = map(real_view, (seen, self._residual, self._dual, *self._latest_data))
         if push := _ascend(*parts, number(pace), share):
             # The function sees only lengths, so a single number can stand for the array.
-            self._latest_dual *= float(self._data.function.dual_prox(np.array([push]), pace)[0]) / push
+            (pull,) = self._data.function.dual_prox(np.array([push]), pace)
+            self._latest_dual *= float(pull) / push
         relax(self._dual, self._latest_dual, _RELAXATION)
         self._latest_slope = self._back(self._latest_dual)
 
-    def gap(self) -> float:
+    def figures(self) -> Figures:
         """What the certificate will find, at a fraction of its cost."""
         (f, g), (residual, dual) = (t.function for t in self._form.terms), self._latest_data
         stretch, misfit = max(f.dual_gauge(self._latest_slope), 1), length(residual)
         value = inner(self._weights, group_norms(self._latest, 1)) + g.value(residual)
         price = g.conjugate(dual / stretch)
-        excess = value + price + (inner(self._latest_slope, self._latest) - inner(dual, residual)) / stretch
+        overlap = (inner(self._latest_slope, self._latest) - inner(dual, residual)) / stretch
         violation = max(misfit / g.radius - 1, 0) if isinstance(g, Norm2Ball) else 0.0
-        excess = max(excess + 2 * violation * price, 0)
-        return max(excess / value if value else float(price > 0), violation)
+        excess = max(value + price + overlap + 2 * violation * price, 0)
+        return value, excess / value if value else float(price > 0), violation
 
     @property
     def _latest_data(self) -> tuple[Array, Array]:
@@ -158,6 +160,7 @@ class _Solver:
             self._floor = min(1.5 * typical, length(self._latest - self._back_projection) / pull)
         wish = 0.0
         if last is not None and (felt := length(residual - last[1])):
+            assert isinstance(g, SumSquares | Norm2Ball)
             curvature = self._norm * g.curvature if isinstance(g, SumSquares) else pull / g.radius
             wish = length(self._latest - last[0]) / (felt * curvature)
         self._step = math.sqrt(self._step * _STEP_BIAS * max(self._floor, wish)) or self._step

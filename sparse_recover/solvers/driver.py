@@ -110,6 +110,8 @@ class _Run:
                 self._check(point := iterate.point(), limit)
                 schedule.record(iterate, outcome.certificate.error)
                 suspect = point if self._may_diverge(before, point) else None
+            elif iterate.figures is not None:
+                outcome.history.append(Check(outcome.iterations, asked.seconds, *iterate.figures))
             self.progress.update(outcome.iterations, schedule.predict(iterate))
         if self.latest is not None and schedule.waiting:
             self._check(self.latest.point(), None)

@@ -7,6 +7,9 @@ from itertools import islice
 
 from sparse_recover.solvers.form import Form, Point
 
+# The objective, the relative gap and the worst relative violation.
+Figures = tuple[float, float, float]
+
 
 @dataclass(frozen=True)
 class Iterate:
@@ -18,12 +21,21 @@ class Iterate:
         residual: a cheap figure that falls with the gap, from which the driver predicts when a
             check will pass. Without one, every iterate is checked.
         is_gap: whether `residual` is the algorithm's own reckoning of the relative gap.
+        figures: the value, gap and violation, if it has just measured them. They join the history.
     """
 
     point: Callable[[], Point]
     steps: int = 1
     residual: float | None = None
     is_gap: bool = False
+    figures: Figures | None = None
+
+    @classmethod
+    def reckoned(
+        cls, point: Callable[[], Point], steps: int, figures: Figures, is_fresh: bool
+    ) -> "Iterate":
+        """An iterate of an algorithm that measures its own `figures` now and then."""
+        return cls(point, steps, max(figures[1:]), True, figures if is_fresh else None)
 
 
 @dataclass

@@ -18,7 +18,7 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     if not all(term.function.is_convex for term in form.terms):
         yield subset_search(form)
         return
-    specialist = working_sets(form) or tv_denoising(form, tol) or projected_dantzig(form)
+    specialist = working_sets(form) or tv_denoising(form, tol) or projected_dantzig(form, tol)
     if specialist := specialist or coefficient_steps(form, tol):
         yield specialist
     yield with_sparse_finish(form, splitting(form), tol).at_most(patience)

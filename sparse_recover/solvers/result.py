@@ -27,7 +27,7 @@ class Result:
         value: the objective at the answer.
         gap: the relative excess of `value` over the optimum, additive constants dropped.
         iterations: the iterations or rounds taken.
-        history: each `Check` made on the way.
+        history: each `Check` made on the way, by the certificate or by the algorithm itself.
         method: the plan and its reason, in words.
         problem: the CVXPY problem, with its variables and duals filled in.
         message: why the status is not "optimal".

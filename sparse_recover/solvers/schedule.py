@@ -5,6 +5,8 @@ import math
 from sparse_recover.solvers.iterate import Iterate
 
 _FIRST_CHECK = 20
+# An algorithm that reckons its own gap cannot see infeasibility, so it is checked in the end.
+_LONGEST_TRUST = 500
 _SHORTEST_WAIT = 4
 # Checks come at least this often, as a multiple of the iterations so far.
 _LONGEST_STRETCH = 2.5
@@ -34,7 +36,7 @@ class Schedule:
         if iterate.residual is None or self.waiting >= self._longest_wait:
             return True
         if iterate.is_gap and not self._taken:
-            return iterate.residual <= self._tol
+            return iterate.residual <= self._tol or self.waiting >= _LONGEST_TRUST
         is_near = iterate.residual == 0 or self.predict(iterate) <= _AIM * self._tol
         is_due = is_near or self._taken + self.waiting >= self._due
         return is_due and self.waiting >= max(_SHORTEST_WAIT, 0.06 * self._taken)

@@ -37,7 +37,9 @@ def working_sets(form: Form) -> Method | None:
 
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
         for x, dual in pairs(None if warm.point is None else warm.point.x[0]):
-            point = Point([x], [-data.maps[0].apply_adjoint(dual), dual])
+            # Only a constraint's dual is reported; the certificate completes a penalty's itself.
+            slope = -data.maps[0].apply_adjoint(dual) if nonneg else f.weights * np.sign(x)
+            point = Point([x], [slope, dual])
             yield Iterate(lambda point=point: point)  # type: ignore[misc]
 
     return Method(f"a working set with an exact finish, for {name} on an explicit matrix", iterates)

@@ -3,6 +3,7 @@ import pytest
 import pywt
 
 import sparse_recover as sr
+from sparse_recover.operators.wavelet_samples import WaveletSamples, fused
 from tests.dense import check_operator, dense, random_array
 
 
@@ -51,3 +52,14 @@ def test_bands_know_the_norms_of_their_atoms():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         sr.Wavelet((16, 16), **options)
+
+
+@pytest.mark.parametrize("centered", [False, True])
+@pytest.mark.parametrize("levels", [1, 2])
+@pytest.mark.parametrize("shape", [(34,), (2, 12), (14, 6), (4, 6, 10)])
+def test_fusing_with_fourier_samples_keeps_the_matrix(shape, levels, centered):
+    A = sr.Fourier(shape, sr.uniform_mask(shape, 0.5), centered)
+    plain = A @ sr.Wavelet(shape, "db3", levels).H
+    assert isinstance(fused(plain), WaveletSamples)
+    np.testing.assert_allclose(dense(fused(plain)), dense(plain), atol=1e-12)
+    check_operator(fused(plain))

@@ -78,6 +78,60 @@ def test_sparse_signal_is_recovered_to_rounding(complex, synthesis):
     assert result.iterations < 250
 
 
+def coils(shape):
+    return sr.MultiCoil(random_array((3, *shape), True), sr.uniform_mask(shape, 0.3))
+
+
+def samples(shape):
+    return 3 * sr.Fourier(shape, sr.variable_density_mask(shape, 0.4, centered=True), True)
+
+
+def wavelet_model(make, shape, in_ball, unit=1.0):
+    A, W, x = make(shape), sr.Wavelet(shape, "db2", 2), cp.Variable(shape, complex=True)
+    y = unit * (A @ sr.shepp_logan(shape) + 0.02 * random_array(A.dimsd, True))
+    penalty = cp.norm1(cp.multiply(np.linspace(0.5, 2, W.shape[0]), W @ x))
+    if in_ball:
+        return penalty, [cp.norm(A @ x - y) <= 0.03 * np.linalg.norm(y)]
+    return cp.sum_squares(A @ x - y) + 0.05 * unit * penalty, []
+
+
+COEFFICIENT_MODELS = [(samples, False), (samples, True), (coils, False)]
+
+
+@pytest.mark.parametrize("shape", [(8, 12), (9, 11)])
+@pytest.mark.parametrize(("make", "in_ball"), COEFFICIENT_MODELS)
+def test_orthonormal_basis_is_solved_on_its_coefficients(make, in_ball, shape):
+    objective, constraints = wavelet_model(make, shape, in_ball)
+    result = solve(objective, constraints, tol=1e-7)
+    duals = [constraint.dual_value for constraint in constraints]
+    assert_agrees(result, "on the coefficients", 1e-6)
+    np.testing.assert_allclose(duals, [c.dual_value for c in constraints], rtol=1e-3)
+
+
+@pytest.mark.parametrize(("tol", "unit"), [(1e-2, 1e7), (1e-4, 1e-7), (1e-9, 1)])
+@pytest.mark.parametrize(("make", "in_ball"), COEFFICIENT_MODELS)
+def test_single_precision_steps_keep_the_gap_true(make, in_ball, tol, unit):
+    model = wavelet_model(make, (64, 80), in_ball, unit)
+    result = solve(*model, tol=tol)
+    assert "on the coefficients" in result.method
+    assert len(result.history) > 2
+    general = solve(*model, solver=lambda form: [splitting(form)], tol=1e-10, warm_start=False)
+    assert result.value / general.value - 1 <= result.gap <= tol
+
+
+@pytest.mark.parametrize("kind", ["real", "complex", "nonneg"])
+def test_large_dantzig_keeps_the_gap_true(kind):
+    size, complex = 6000, kind == "complex"
+    A = (sr.Fourier if complex else sr.Cosine)(size, sr.uniform_mask(size, 0.25))
+    y = A @ abs(sparse_signal(size, 30)) + 0.01 * random_array(A.dimsd, complex)
+    x = cp.Variable(size, complex=complex, nonneg=kind == "nonneg")
+    result = solve(cp.norm1(x), [cp.norm_inf(A.H @ (y - A @ x)) <= 0.025])
+    assert "orthonormal rows" in result.method
+    assert result.iterations < 400
+    assert abs(A.H @ (y - A @ result.x)).max() <= 0.025 * (1 + 1e-4)
+    assert result.value / sr.solve(result.problem, tol=1e-7).value - 1 <= result.gap
+
+
 @pytest.mark.parametrize("gain", [1, 3])
 def test_dantzig_with_orthonormal_rows(gain):
     A, x = gain * sr.Cosine(120, sr.uniform_mask(120, 0.4)), cp.Variable(120)

@@ -64,15 +64,16 @@ class Denoiser:
         self.iterations += count
         return count
 
-    def gap(self) -> float:
-        """The relative duality gap, in the working precision."""
+    def value_and_gap(self) -> tuple[float, float]:
+        """The objective and the relative duality gap, in the working precision."""
         change = self._x - self._y
         value = inner(change, change) / 2 + self._norm.value(self._gradient.apply(self._x))
         push = self._gradient.apply_adjoint(self._field)
         best = self._box.project(self._y - push)
         change = best - self._y
         bound = inner(change, change) / 2 + inner(push, best)
-        return max(value - bound, 0.0) / bound if bound > 0 else math.inf if value else 0.0
+        gap = max(value - bound, 0.0) / bound if bound > 0 else math.inf if value else 0.0
+        return value * self._unit**2, gap
 
     def answer(self) -> tuple[Array, Array]:
         """x and the dual field, in the caller's units."""

@@ -1,6 +1,5 @@
 """Recognise ½‖x − y‖² + TV(x) for a real x, perhaps between two numbers."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -53,14 +52,15 @@ def tv_denoising(form: Form, tol: float) -> Method | None:
 
     def accelerated(warm: WarmStart) -> Iterator[Iterate]:
         denoiser = Denoiser(y, gradient, scaled, box, single=tol >= _LEAST_SINGLE_TOL)
-        gap, due = math.inf, 0.0
+        due = 0.0
         while denoiser.iterations < _PATIENCE:
             steps = denoiser.advance()
-            if denoiser.iterations >= due:
-                gap = denoiser.gap()
+            if is_due := denoiser.iterations >= due:
+                value, gap = denoiser.value_and_gap()
                 # The gap falls no faster than this.
                 due = denoiser.iterations * min((gap / tol) ** (1 / 3.5), 4)
-            yield Iterate(lambda: point(*denoiser.answer()), steps, gap, is_gap=True)
+            figures = (squares.curvature * value, gap, 0.0)
+            yield Iterate.reckoned(lambda: point(*denoiser.answer()), steps, figures, is_due)
 
     if len(gradient.axes) == 1 and max(gradient.dims) == y.size:
         return Method("dynamic programming, which is exact for TV denoising in 1-D", exact)

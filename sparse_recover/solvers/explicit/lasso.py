@@ -140,7 +140,7 @@ class LassoSolver:
             self._add(new)
             excess = self.strength(self.correlations[new]) - weights[new]
             work = coordinate_descent(
-                self._restricted(weights), self.x, 0.01 * excess.max(), WORK_PER_ITERATE
+                self._restricted(weights), self.x, 0.03 * excess.max(), WORK_PER_ITERATE
             )
             self.residual = self.y - self.x @ self.working.atoms
             self.correlations = self._screen.correlations(self.residual, weights)

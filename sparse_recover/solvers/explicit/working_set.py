@@ -14,7 +14,7 @@ MOST_ENTRIES = 2**26
 # Numbers that a solver reads between two iterates: a fifth of a second's worth, or less.
 WORK_PER_ITERATE = 400_000_000
 # Buffers start this large, to save copies. Memory that is never touched costs nothing.
-_RESERVED_ATOMS = 1024
+_RESERVED_ATOMS = 1400
 
 
 class WorkingSet:
@@ -31,7 +31,8 @@ class WorkingSet:
         self.inverse_norms = 1 / np.where(self.norms > 0, self.norms, np.inf)
         self.with_y = products * self.inverse_norms
         self.columns = np.empty(0, np.intp)
-        rows, reserved = A.shape[0], min(*A.shape, _RESERVED_ATOMS, MOST_ENTRIES // len(y))
+        rows, columns = A.shape
+        reserved = min(2 * rows, columns, _RESERVED_ATOMS, MOST_ENTRIES // rows)
         self._atoms = (
             scipy.sparse.csr_array((0, rows)) if self.is_sparse else np.empty((reserved, rows))
         )

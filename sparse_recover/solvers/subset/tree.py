@@ -29,6 +29,7 @@ ROW, DIAGONAL, RIGHT = range(3)
 COLUMN, IS_IN, FIRST = range(3)
 # The cursor counts the columns that are in, the counted ones among them, and those out.
 INSIDE, SIZE, OUTSIDE, NODES, FINISHED = range(5)
+_COLUMN_BITS = 2**28 - 1
 
 
 class Tree(NamedTuple):
@@ -190,11 +191,11 @@ def _branch(losses: Array, first: int, floor: float, ceilings: Array, size: int)
             return -1
         for j in range(start, stop):
             forced += losses[j] >= slack
-    best, largest = -1, -1.0
+    # Positive floats order as their bits do. With the column in the last bits, the loop vectorises.
+    bits, largest = losses.view(np.int64), -1
     for j in range(start, stop):
-        if losses[j] > largest:
-            best, largest = int(np.int64(j)), losses[j]
-    return best
+        largest = max(largest, bits[j] & ~_COLUMN_BITS | np.int64(j))
+    return largest & _COLUMN_BITS if largest >= 0 else -1
 
 
 @kernel
