@@ -94,7 +94,8 @@ class _Run:
         outcome.method, outcome.message = method.description, method.shortfall
         time_limit = method.time_limit if asked.time_limit is None else asked.time_limit
         self.settings = replace(asked, tol=min(asked.tol, method.tol), time_limit=time_limit)
-        schedule = Schedule(self.settings.tol, _CALLBACK_SPACING if asked.callback else math.inf)
+        longest_wait = _CALLBACK_SPACING if asked.callback else math.inf
+        schedule = Schedule(self.settings.tol, method.first_check, longest_wait)
         suspect = None
         for iterate in method.iterates(self.warm):
             if self.form is not (form := method.form or self._given):

@@ -37,6 +37,9 @@ class Iterate:
         """An iterate of an algorithm that measures its own `figures` now and then."""
         return cls(point, steps, max(figures[1:]), True, figures if is_fresh else None)
 
+    def mapped(self, change: Callable[[Point], Point]) -> "Iterate":
+        return replace(self, point=lambda: change(self.point()))
+
 
 @dataclass
 class WarmStart:
@@ -55,6 +58,7 @@ class Method:
         time_limit: the limit in seconds when the caller gives none.
         shortfall: what to tell the caller if this is the last method and it ends short.
         form: an equivalent form in which the iterates are stated and checked, if not the caller's.
+        first_check: the iteration at which to look first.
         restore: maps a point of that form to the caller's.
     """
 
@@ -64,6 +68,7 @@ class Method:
     time_limit: float | None = None
     shortfall: str = "The solver ended without proving that its answer is within tol."
     form: Form | None = None
+    first_check: int = 20
     restore: Callable[[Point], Point] = lambda point: point
 
     def after(self, words: str) -> "Method":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sparse_recover.solvers.coefficient_steps import coefficient_steps
-from sparse_recover.solvers.denoising import tv_denoising
+from sparse_recover.solvers.denoising import nested_variation, tv_denoising
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.projected_dantzig import projected_dantzig
@@ -19,6 +19,6 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
         yield subset_search(form)
         return
     specialist = working_sets(form) or tv_denoising(form, tol) or projected_dantzig(form, tol)
-    if specialist := specialist or coefficient_steps(form, tol):
+    if specialist := specialist or coefficient_steps(form, tol) or nested_variation(form):
         yield specialist
     yield with_sparse_finish(form, splitting(form), tol).at_most(patience)

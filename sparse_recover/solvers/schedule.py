@@ -4,7 +4,6 @@ import math
 
 from sparse_recover.solvers.iterate import Iterate
 
-_FIRST_CHECK = 20
 # An algorithm that reckons its own gap cannot see infeasibility, so it is checked in the end.
 _LONGEST_TRUST = 500
 _SHORTEST_WAIT = 4
@@ -20,9 +19,9 @@ class Schedule:
     One takes it as proportional to the algorithm's residual; the other, as a power of the count.
     """
 
-    def __init__(self, tol: float, longest_wait: float) -> None:
+    def __init__(self, tol: float, first_check: int, longest_wait: float) -> None:
         self._tol, self._longest_wait = tol, longest_wait
-        self._taken, self._due = 0, float(_FIRST_CHECK)
+        self._taken, self._due = 0, float(first_check)
         self._error = self._rate = math.inf
         self.waiting = 0
 

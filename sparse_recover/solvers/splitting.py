@@ -12,7 +12,7 @@ of the distances that y_i and K_i x travelled, which minimises the method's boun
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -36,15 +36,18 @@ _FIRST_AVERAGED = 150
 _MOST_SINGLE_STEPS = 2000
 
 
-def splitting(form: Form) -> Method:
+def splitting(form: Form, special: Mapping[int, Dual] | None = None) -> Method:
+    """`special` gives the duals of terms that take their steps in a way of their own."""
     layouts = [lay_out(form, block) for block in range(len(form.unknowns))]
     name = "ADMM" if all(layout.is_exact for layout in layouts) else "primal–dual splitting"
     steps = "; ".join(dict.fromkeys(map(str, layouts)))
-    return Method(f"{name}, with {steps}", lambda warm: _iterates(form, layouts, warm))
+    return Method(
+        f"{name}, with {steps}",
+        lambda warm: _iterates(_Splitting(form, layouts, warm, special or {}), warm),
+    )
 
 
-def _iterates(form: Form, layouts: Sequence[Layout], warm: WarmStart) -> Iterator[Iterate]:
-    solver = _Splitting(form, layouts, warm)
+def _iterates(solver: _Splitting, warm: WarmStart) -> Iterator[Iterate]:
     done, size = 0, 0.0
     while True:
         start = solver.snapshot()
@@ -60,7 +63,7 @@ def _iterates(form: Form, layouts: Sequence[Layout], warm: WarmStart) -> Iterato
             # Within an epoch, steps never lengthen unless the metric is too small.
             if (diverges := step > max(4 * least, 1e-4 * size)) or step < shortest:
                 break
-        if diverges and not all(layout.is_exact for layout in layouts):
+        if diverges and not solver.is_exact:
             solver.margin *= 1.5
         if mean is not None:
             solver.swap(mean)
@@ -77,8 +80,10 @@ def _ratio(primal: float, dual: float) -> float:
 
 
 class _Splitting:
-    def __init__(self, form: Form, layouts: Sequence[Layout], warm: WarmStart) -> None:
-        self.form = form
+    def __init__(
+        self, form: Form, layouts: Sequence[Layout], warm: WarmStart, special: Mapping[int, Dual]
+    ) -> None:
+        self.form, self.is_exact = form, all(layout.is_exact for layout in layouts)
         guess = first_guess(form)
         x, duals = (guess, []) if warm.point is None else (warm.point.x, warm.point.duals)
         rhos = first_penalties(form, guess if any(block.any() for block in guess) else x)
@@ -92,7 +97,8 @@ class _Splitting:
         self.margin = 1.0
         fitted = {layout.fitted for layout in layouts}
         self.duals = {
-            k: Dual(term, duals[k] if duals else term.zeros(), warm.rhos.get(k, rhos[k]))
+            k: special.get(k)
+            or Dual(term, duals[k] if duals else term.zeros(), warm.rhos.get(k, rhos[k]))
             for k, term in enumerate(form.terms)
             if k not in fitted
         }

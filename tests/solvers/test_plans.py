@@ -54,6 +54,38 @@ def test_denoising_gets_the_fused_kernel(shape, bounds, variation):
     assert_agrees(solve(cp.sum_squares(x - random_array(shape)) + variation(x)), "fused")
 
 
+@pytest.mark.parametrize("variation", [sr.tv, lambda x: sr.tv(x, False)])
+def test_complex_denoising_gets_the_fused_kernel(variation):
+    x = cp.Variable((9, 17), complex=True)
+    assert_agrees(solve(cp.sum_squares(x - random_array(x.shape, True)) + variation(x)), "fused")
+
+
+def blurred_blocks(mode, complex=False):
+    bell = np.array([1, 4, 6, 4, 1]) / 16
+    B = sr.Blur((64, 66), np.outer(bell, bell), mode)
+    truth = np.kron(random_array((8, 6), complex), np.ones((8, 11)))
+    return B, B @ truth + 0.05 * random_array(B.dimsd, complex, seed=1)
+
+
+def test_deblurring_nests_the_denoiser():
+    B, y = blurred_blocks("reflect")
+    x = cp.Variable(B.dims, bounds=[-1, 1.5])
+    assert_agrees(solve(cp.sum_squares(B @ x - y) + 0.1 * sr.tv(x)), "batch of TV")
+
+
+@pytest.mark.parametrize("mode", ["wrap", "valid"])
+@pytest.mark.parametrize(("complex", "isotropic"), [(False, False), (True, True), (True, False)])
+@pytest.mark.parametrize("ball", [False, True])
+def test_nested_denoiser_agrees_with_the_general_algorithm(mode, complex, isotropic, ball):
+    B, y = blurred_blocks(mode, complex)
+    fit = {"epsilon": 0.08 * np.sqrt(y.size)} if ball else {"lam": 0.03}
+    nested = sr.tv_recover(B, y, isotropic=isotropic, **fit)
+    assert "batch of TV" in nested.method
+    assert nested.status == "optimal"
+    general = sr.solve(nested.problem, solver=lambda form: [splitting(form)], tol=1e-5)
+    assert nested.value == pytest.approx(general.value, rel=1e-4)
+
+
 @pytest.mark.parametrize("variation", [sr.tv, cp.tv])
 def test_denoising_in_strips_agrees_with_the_general_algorithm(variation):
     y = 1e5 + np.kron(random_array((15, 13)), np.ones((10, 10))) + random_array((150, 130))

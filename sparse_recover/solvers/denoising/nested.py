@@ -1,0 +1,115 @@
+"""TV beside a blur: the general splitting, with TV's whole proximal step as one term.
+
+A blur leaves the fine detail to TV alone, which takes hundreds of steps to settle it. Fused
+denoising iterations do that work at a tenth of the cost of an FFT pair each, so every outer step
+runs a batch of them, continued from the last batch.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sparse_recover.arrays import Array, is_single, widened, with_precision
+from sparse_recover.operators.algebra import Identity
+from sparse_recover.solvers.denoising.variation import Variation, find_variation
+from sparse_recover.solvers.dual import Dual, relax
+from sparse_recover.solvers.fitting import can_fit
+from sparse_recover.solvers.form import Form, Point, Term, Unknown
+from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.scales import first_guess, first_penalties
+from sparse_recover.solvers.splitting import splitting
+from sparse_recover.solvers.structure import circulant_bound, exact_spectrum
+
+_BATCH, _INNER_STEP = 16, 0.07
+# TV as a whole pulls only where the gradient's dual diverges, so its penalty starts lower.
+_PENALTY_SHARE = 0.035
+# An operator blurs if it passes less than this share of the power at half of the frequencies.
+_BLURRED = 1e-3
+# Below this size, calls cost more than arithmetic.
+_LEAST_UNKNOWNS = 4096
+_FIRST_CHECK, _PATIENCE = 14, 300
+
+
+def nested_variation(form: Form) -> Method | None:
+    unknown, variation = form.unknowns[0], find_variation(form)
+    if variation is None or not variation.suits_sweeps or unknown.size < _LEAST_UNKNOWNS:
+        return None
+    others = variation.others
+    # In a volume the batch costs more than it saves.
+    if len(variation.gradient.dims) > 2 or any(term.is_equality for term in others):
+        return None
+    if not any(_blurs(term, unknown) for term in others):
+        return None
+    stand_in = Term(variation.box, {0: Identity(variation.gradient.dims)}, None, unknown.is_complex)
+    outer = replace(form, terms=(stand_in, *others))
+
+    def iterates(warm: WarmStart) -> Iterator[Iterate]:
+        guess = first_guess(form)
+        rhos = dict(zip(form.terms, first_penalties(form, guess), strict=True))
+        start = warm.point or Point(guess, [])
+        duals = dict(zip(form.terms, start.duals or map(Term.zeros, form.terms), strict=True))
+        rho = _PENALTY_SHARE * rhos[variation.term]
+        nested = _NestedDual(stand_in, variation, start.x[0], duals.pop(variation.term), rho)
+        resumed = WarmStart(
+            Point(start.x, [nested.state, *(duals[term] for term in others)]),
+            {index: rhos[term] for index, term in enumerate(others, start=1)},
+        )
+
+        def restore(point: Point) -> Point:
+            duals = dict(zip(others, point.duals[1:], strict=True)) | nested.duals()
+            return Point(point.x, [duals[term] for term in form.terms])
+
+        for iterate in splitting(outer, {0: nested}).iterates(resumed):
+            yield iterate.mapped(restore)
+
+    description = "ADMM with a batch of TV denoising steps inside each step, for a blur"
+    return Method(description, iterates, first_check=_FIRST_CHECK).at_most(_PATIENCE)
+
+
+def _blurs(term: Term, unknown: Unknown) -> bool:
+    op = term.maps[0]
+    if term.offset is None or not can_fit(term):
+        return False
+    spectrum = exact_spectrum(op) or circulant_bound(op, unknown)
+    if spectrum is None or spectrum.basis == "identity":
+        return False
+    # Samples of a spectrum miss frequencies too, but entirely.
+    values = spectrum.values
+    return np.mean((values > 0) & (values < _BLURRED * values.max())) > 0.5
+
+
+class _NestedDual(Dual):
+    """The dual of TV within its box, as a function of x itself."""
+
+    def __init__(
+        self, term: Term, variation: Variation, x: Array, field: Array, rho: float
+    ) -> None:
+        super().__init__(term, variation.gradient.apply_adjoint(field), rho)
+        self._variation = variation
+        # The sweeps need zeros where there is no difference.
+        live = variation.gradient.apply(np.arange(x.size, dtype=float)) != 0
+        self._sweeps = variation.sweeps(x.copy(), field * live)
+
+    def set_precision(self, single: bool) -> None:
+        super().set_precision(single)
+        if is_single(self._sweeps.x) != single:
+            arrays = (with_precision(a, single) for a in (self._sweeps.x, self._sweeps.field))
+            self._sweeps = self._variation.sweeps(*arrays)
+
+    def step(self, x: Sequence[Array], relaxation: float) -> float:
+        self._latest_rho, noisy = self.rho, self._argument
+        np.multiply(self.state, 1 / self.rho, out=noisy)
+        noisy += x[0]
+        self._sweeps.run(noisy, [_INNER_STEP] * _BATCH, [1.0] * _BATCH, self.rho)
+        return relax(self.state, self.rho * (noisy - self._sweeps.x), relaxation) / self.rho
+
+    def value(self) -> Array:
+        return self.state
+
+    def primal(self) -> Array:
+        return self._variation.box.project(widened(self._sweeps.x))
+
+    def duals(self) -> dict[Term, Array]:
+        """The duals of the terms that this one stands for."""
+        return self._variation.duals(self._argument, widened(self._sweeps.field), self._latest_rho)

@@ -1,0 +1,61 @@
+"""Find the total variation in a form, and the interval that may go with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparse_recover.arrays import Array
+from sparse_recover.operators.algebra import factors_of
+from sparse_recover.operators.gradient import Gradient
+from sparse_recover.solvers.denoising.sweeps import Sweeps
+from sparse_recover.solvers.form import Form, Term
+from sparse_recover.solvers.functions import Box, Norm1
+
+# Shorter lines leave the kernels' loops too short to vectorise.
+_SHORTEST_LINE = 16
+
+
+@dataclass(frozen=True)
+class Variation:
+    """norm(gradient @ x) within `box`, which `term` and `boxes` state, beside `others`."""
+
+    gradient: Gradient
+    norm: Norm1
+    box: Box
+    term: Term
+    boxes: list[Term]
+    others: list[Term]
+
+    @property
+    def suits_sweeps(self) -> bool:
+        return len(self.gradient.dims) > 1 and self.gradient.dims[-1] >= _SHORTEST_LINE
+
+    def sweeps(self, x: Array, field: Array) -> Sweeps:
+        return Sweeps(self.gradient, self.norm, self.box, x, field)
+
+    def duals(self, y: Array, field: Array, pull: float) -> dict[Term, Array]:
+        """The duals of these terms beside pull/2·‖x − y‖², given the gradient's."""
+        duals = {self.term: field}
+        for term in self.boxes:
+            free = y - self.gradient.apply_adjoint(field) / pull
+            duals[term] = pull * (free - self.box.project(free))
+        return duals
+
+
+def find_variation(form: Form) -> Variation | None:
+    if len(form.unknowns) != 1:
+        return None
+    boxes = [term for term in form.terms if term.is_shaping]
+    for term in form.terms:
+        norm, (gradient, *rest) = term.function, factors_of(term.maps[0])
+        box = boxes[0].function if boxes else Box()
+        if not (
+            isinstance(gradient, Gradient) and isinstance(norm, Norm1) and isinstance(box, Box)
+        ):
+            continue
+        is_interval = np.ndim(box.lower) == np.ndim(box.upper) == 0 and not np.any(box.weights)
+        is_plain = not rest and term.offset is None and norm.group in (1, len(gradient.axes))
+        if is_plain and is_interval and len(boxes) <= 1:
+            others = [other for other in form.terms if other is not term and other not in boxes]
+            return Variation(gradient, norm, box, term, boxes, others)
+    return None
