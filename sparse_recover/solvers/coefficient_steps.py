@@ -25,10 +25,12 @@ from sparse_recover.solvers.precision import suits_single
 from sparse_recover.threads import kernel, run_split
 
 _RELAXATION = 1.8
-_PATIENCE = 1000
+_PATIENCE = 5000
 _MOST_SINGLE_STEPS, _LEAST_SINGLE_GAP = 200, 5e-6
 # The step is revised after each epoch; the first two also set its floor.
 _EPOCH, _FLOOR_EPOCHS = 4, 2
+# Later epochs are this share of the steps so far, so that the slow modes stand out.
+_EPOCH_SHARE = 0.25
 # A short step costs more than a long one, so both estimates are raised a little.
 _STEP_BIAS = 1.15
 # The gap is not measured again until it could have reached tol, falling at this rate.
@@ -45,7 +47,11 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
         return None
     if not (W.row_gain == W.column_gain == 1 and data.offset_norm) or data.is_equality:
         return None
-    is_onto = K.row_gain and K.clinear and penalty.is_complex == data.is_complex
+    # Orthonormal rows reach all of the data only if both sides are of the kind that K takes.
+    kinds = (penalty.is_complex, data.is_complex)
+    is_onto = K.row_gain and (
+        kinds == (True, False) if K.real_output else K.clinear and kinds[0] == kinds[1]
+    )
     if is_onto and not K.column_gain and isinstance(g, SumSquares | Norm2Ball):
         name = "Douglas–Rachford"
     elif isinstance(g, SumSquares) and lay_out(form, 0).is_plain and K.norm:
@@ -63,7 +69,7 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
         start = warm.point and Point([penalty.image(warm.point.x)], warm.point.duals[::order])
         solver = _Solver(on_coefficients, K.norm, start)
-        due = 1.0
+        due, epoch_end = 1.0, _EPOCH
         for count in range(1, _PATIENCE + 1):
             solver.advance()
             if is_due := count >= due:
@@ -71,8 +77,9 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
                 error = max(figures[1:])
                 due = count + min(math.log(max(error / tol, 1)) / _FASTEST_DECAY, count)
             yield Iterate.reckoned(solver.point, 1, figures, is_due)
-            if count % _EPOCH == 0:
+            if count == epoch_end:
                 solver.revise_step(count <= _FLOOR_EPOCHS * _EPOCH)
+                epoch_end += max(_EPOCH, int(_EPOCH_SHARE * count))
             if error < max(tol / 4, _LEAST_SINGLE_GAP) or count == _MOST_SINGLE_STEPS:
                 solver.widen()
 

@@ -60,6 +60,14 @@ def test_complex_denoising_gets_the_fused_kernel(variation):
     assert_agrees(solve(cp.sum_squares(x - random_array(x.shape, True)) + variation(x)), "fused")
 
 
+@pytest.mark.parametrize("fit", [{"lam": 0.1}, {"epsilon": 2.0}])
+def test_curvelet_synthesis_is_solved_on_its_coefficients(fit):
+    M = sr.Mask(sr.uniform_mask((12, 14), 0.6))
+    A, y = M @ sr.Curvelet(M.dims).H, random_array(M.dimsd)
+    result = (sr.lasso if "lam" in fit else sr.basis_pursuit)(A, y, **fit)
+    assert_agrees(result, "Douglas–Rachford steps on the coefficients")
+
+
 def blurred_blocks(mode, complex=False):
     bell = np.array([1, 4, 6, 4, 1]) / 16
     B = sr.Blur((64, 66), np.outer(bell, bell), mode)
