@@ -5,13 +5,16 @@ TBB they are either not thread-safe or not fork-safe, and they compile slowly.
 """
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 # Infinities keep their meaning, since bounds use them.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
@@ -22,15 +25,17 @@ kernel = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="nu
 
 _threads: int = numba.config.NUMBA_NUM_THREADS
 _in_task = ContextVar("in_task", default=False)
+_blas_lock = threading.Lock()
 
 
 def set_threads(count: int) -> None:
-    """Use at most `count` threads in FFTs and kernels. The default is NUMBA_NUM_THREADS."""
+    """Use at most `count` threads in FFTs, kernels and BLAS. The default is NUMBA_NUM_THREADS."""
     global _threads
     if count != int(count) or count < 1:
         raise ValueError(f"count must be a positive integer, got {count!r}.")
     _threads = int(count)
     _pool.cache_clear()
+    _blas().limit(limits=_threads)
 
 
 def threads_for(work: float) -> int:
@@ -57,6 +62,28 @@ def run_split(task: Callable[..., Any], count: int, work: float, *args: Any) -> 
 
     others = [_pool().submit(run, part) for part in range(1, parts)]
     return [run(0), *(other.result() for other in others)]
+
+
+def with_serial_blas(steps: Iterator[Any]) -> Iterator[Any]:
+    """`steps`, each taken with BLAS on one thread.
+
+    BLAS's threads spin for a tenth of a second after even a small call, which starves ours.
+    """
+    while True:
+        # The limit is the whole process's, so only one thread at a time may set and restore it.
+        with ExitStack() as stack:
+            if _blas_lock.acquire(blocking=False):
+                stack.callback(_blas_lock.release)
+                stack.enter_context(_blas().limit(limits=1))
+            step = next(steps, stack)
+        if step is stack:
+            return
+        yield step
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache

@@ -24,6 +24,7 @@ from sparse_recover.solvers.explicit.working_set import (
     padded,
     with_room,
 )
+from sparse_recover.threads import kernel
 
 # Up to this many entries, choosing columns costs more than working on them all.
 _SMALL = 40_000
@@ -175,19 +176,14 @@ class LassoSolver:
     def _violators(self, weights: Array) -> Array:
         if self.is_small:
             return np.empty(0, np.intp)
-        excess = self.strength(self.correlations) - weights * (1 + TIE) - self._noise()
+        excess = _excess(self.correlations, weights, self._noise(), self.nonneg)
         most = max(_LEAST_GROWTH, int(np.count_nonzero(self.x)) // 2)
         return self.working.worst_outside(excess, most)
 
     def _is_accurate(self, weights: Array) -> bool:
         """Whether the true correlations confirm what the Gram matrix gave."""
-        weights, correlations = (a[self.working.columns] for a in (weights, self.correlations))
-        error = np.where(
-            self.signs == 0,
-            self.strength(correlations) - weights,
-            np.abs(correlations - self.signs * weights),
-        )
-        return bool((error <= 1e-9 * np.where(weights > 0, weights, length(self.residual))).all())
+        arrays = (self.working.columns, self.correlations, weights, self.signs)
+        return _is_stationary(*arrays, length(self.residual), self.nonneg)
 
     def _restricted(self, weights: Array) -> Lasso:
         if not self.has_q:
@@ -219,3 +215,25 @@ class LassoSolver:
         if room > z.size:
             R, Q = with_room(R, room), with_room(Q, room, rest.size)
             self.factor = Factor(R, Q, padded(z, room), rest, padded(members, room), rank)
+
+
+@kernel
+def _excess(correlations: Array, weights: Array, noise: float, nonneg: bool) -> Array:
+    excess = np.empty(weights.size)
+    for j in range(excess.size):
+        strength = correlations[j] if nonneg else abs(correlations[j])
+        excess[j] = strength - weights[j] * (1 + TIE) - noise
+    return excess
+
+
+@kernel
+def _is_stationary(
+    columns: Array, correlations: Array, weights: Array, signs: Array, misfit: float, nonneg: bool
+) -> bool:
+    for k in range(columns.size):
+        pull, weight = correlations[columns[k]], weights[columns[k]]
+        strength = pull if nonneg else abs(pull)
+        error = abs(pull - signs[k] * weight) if signs[k] else strength - weight
+        if not error <= 1e-9 * (weight if weight > 0 else misfit):
+            return False
+    return True

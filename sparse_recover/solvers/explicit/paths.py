@@ -28,10 +28,11 @@ def dantzig_path(A: Any, y: Array, bounds: Array, scales: Array, nonneg: bool) -
 
 
 def _follow(solver: LassoSolver | DantzigSolver, scales: Array) -> Array:
-    path = np.full((len(scales), solver.working.A.shape[1]), np.nan)
-    for row, scale in zip(path, scales, strict=True):
+    path = np.empty((len(scales), solver.working.A.shape[1]))
+    for k, scale in enumerate(scales):
         deque(solver.rounds(scale), maxlen=0)
         if not solver.is_optimal:
+            path[k:] = np.nan
             break
-        row[:] = solver.solution()
+        path[k] = solver.solution()
     return path

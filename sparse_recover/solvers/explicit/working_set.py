@@ -30,7 +30,7 @@ class WorkingSet:
         self.norms = np.sqrt(squares)
         self.inverse_norms = 1 / np.where(self.norms > 0, self.norms, np.inf)
         self.with_y = products * self.inverse_norms
-        self.columns = np.empty(0, np.intp)
+        self.columns, self._available = np.empty(0, np.intp), self.norms > 0
         rows, columns = A.shape
         reserved = min(2 * rows, columns, _RESERVED_ATOMS, MOST_ENTRIES // rows)
         self._atoms = (
@@ -50,9 +50,7 @@ class WorkingSet:
 
     def worst_outside(self, excess: Array, most: int) -> Array:
         """Up to `most` columns outside the set, those with the largest positive `excess`."""
-        wanted = (excess > 0) & (self.norms > 0)
-        wanted[self.columns] = False
-        found = np.flatnonzero(wanted)
+        (found,) = ((excess > 0) & self._available).nonzero()
         if found.size > most:
             found = np.sort(found[np.argpartition(excess[found], -most)[-most:]])
         return found
@@ -70,7 +68,7 @@ class WorkingSet:
                 run_split(_gather, rows, 8 * block.size, read_only(self.A), new, scales, block)
             else:
                 np.multiply(self.A.T[new], scales[:, None], out=block)
-        self.columns = np.concatenate([self.columns, new])
+        self.columns, self._available[new] = np.concatenate([self.columns, new]), False
 
     def gram(self) -> Array:
         """A square buffer whose leading block holds the atoms' inner products."""

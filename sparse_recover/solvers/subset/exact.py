@@ -22,8 +22,9 @@ from sparse_recover.solvers.subset.design import (
 from sparse_recover.solvers.subset.fit import Fit
 from sparse_recover.solvers.subset.problem import Incumbent, SubsetProblem
 from sparse_recover.solvers.subset.reduction import Reduced, reduce
-from sparse_recover.solvers.subset.search import Search
+from sparse_recover.solvers.subset.search import Search, Team
 from sparse_recover.solvers.subset.thresholding import hard_threshold
+from sparse_recover.threads import with_serial_blas
 
 # The most columns fetched, one product each, from an operator that is not a matrix.
 MOST_FETCHED = 10_000
@@ -46,7 +47,7 @@ def branch_and_bound(problem: SubsetProblem) -> Iterator[Incumbent]:
         return iter([hard_threshold(problem)])
     _require_dense(problem)
     records = _Records(problem)
-    return (records.best() for _ in _prove(records))
+    return (records.best() for _ in with_serial_blas(_prove(records)))
 
 
 def every_size(problem: SubsetProblem) -> Iterator[list[Incumbent]]:
@@ -59,7 +60,7 @@ def every_size(problem: SubsetProblem) -> Iterator[list[Incumbent]]:
         return _every_threshold(problem)
     _require_dense(problem)
     records = _EverySize(problem.limited(problem.k))
-    return (records.each() for _ in _prove(records))
+    return (records.each() for _ in with_serial_blas(_prove(records)))
 
 
 class _Records:
@@ -152,7 +153,7 @@ def _search(records: _Records, design: Design, reduced: Reduced, sizes: int) -> 
     search proves, for a rising level, that no subset gets below it.
     """
 
-    def advance(search: Search, ceilings: Array, budget: int) -> Iterator[None]:
+    def advance(search: Search | Team, ceilings: Array, budget: int) -> Iterator[None]:
         found = search.advance(ceilings[:sizes], records.errors[:sizes], budget)
         records.nodes = main.nodes + prover.nodes
         for size, subset in found.items():
@@ -162,7 +163,7 @@ def _search(records: _Records, design: Design, reduced: Reduced, sizes: int) -> 
             records.points[size] = fit.incumbent()
         yield
 
-    main, prover = Search(reduced, sizes - 1), Search(reduced, sizes - 1)
+    main, prover = Team(reduced, sizes - 1), Search(reduced, sizes - 1)
     lowest, level = records.ceilings(records.floors), 1
     polished = False
     while not main.finished:

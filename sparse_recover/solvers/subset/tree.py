@@ -27,8 +27,11 @@ LANES = 16
 ROW, DIAGONAL, RIGHT = range(3)
 # A step of the path from the root: its column, whether that is in, and the first free column.
 COLUMN, IS_IN, FIRST = range(3)
+# Under IS_IN, this marks a column that is in, and whose leaving out is another search's job.
+SEALED = 2
 # The cursor counts the columns that are in, the counted ones among them, and those out.
-INSIDE, SIZE, OUTSIDE, NODES, FINISHED = range(5)
+# It also says whether the current node is another search's job.
+INSIDE, SIZE, OUTSIDE, NODES, FINISHED, SKIPPED = range(6)
 _COLUMN_BITS = 2**28 - 1
 
 
@@ -72,6 +75,8 @@ def advance(tree: Tree, basis: Basis, ceilings: Array, errors: Array, budget: in
     while work < budget and not improved and not cursor[FINISHED]:
         depth = inside + outside
         first = path[depth - 1, FIRST] if depth else 0
+        if cursor[SKIPPED]:
+            first, cursor[SKIPPED] = count, 0
         while first < count and not free[first]:
             first += 1
         cursor[NODES] += 1
@@ -123,7 +128,7 @@ def advance(tree: Tree, basis: Basis, ceilings: Array, errors: Array, budget: in
                 floor = outer_errors[outside * bounded]
                 if bounded:
                     floor += _square(outer[outside, RIGHT, j]) / outer[outside, DIAGONAL, j].real
-                if floor < ceilings[size + 2 * counted[j]]:
+                if path[depth, IS_IN] != SEALED and floor < ceilings[size + 2 * counted[j]]:
                     if bounded:
                         _eliminate(outer, outside, j, path[depth, FIRST], inverse, j)
                         outer_errors[outside + 1] = floor

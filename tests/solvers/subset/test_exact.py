@@ -137,6 +137,17 @@ def test_bounds_are_true_and_rise_at_every_pause(rows, nonneg, monkeypatch):
 
 
 @pytest.mark.usefixtures("either_start")
+@pytest.mark.parametrize("threads", [2, 5])
+@pytest.mark.parametrize("rows", [12, 40])
+def test_threads_that_share_the_tree_miss_no_subset(rows, threads, monkeypatch):
+    monkeypatch.setattr(exact, "_BUDGET", 3000)
+    monkeypatch.setattr(search, "threads_for", lambda work: threads)
+    for seed in range(3):
+        A, y = random_array((rows, 14), seed=seed), random_array(rows, seed=seed + 9)
+        assert_optimal(A, y, least_errors(A, y, most=5))
+
+
+@pytest.mark.usefixtures("either_start")
 @pytest.mark.parametrize("rows", [20, 50])
 def test_more_columns_than_the_gram_cache_holds(rows, monkeypatch):
     monkeypatch.setattr(search, "_MOST_GRAM_ENTRIES", 200)
