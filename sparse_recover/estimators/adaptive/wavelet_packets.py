@@ -127,6 +127,8 @@ class _Packets:
         """The rows that share each shape. Within a level, sides differ by one at most."""
         if not self.starts.size:
             return []
+        if (self.shapes == self.shapes[0]).all():
+            return [(np.arange(self.starts.size), (self.starts, tuple(self.shapes[0].tolist())))]
         sides, groups = self.shapes.T, []
         for shape in itertools.product(*(range(side.min(), side.max() + 1) for side in sides)):
             rows = np.flatnonzero(np.logical_and.reduce([*map(np.equal, sides, shape)]))
