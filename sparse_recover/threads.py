@@ -21,11 +21,18 @@ _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 # Waking a thread takes as long as a pass over this many numbers.
 _LEAST_WORK_PER_THREAD = 400_000
 
-kernel = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-
 _threads: int = numba.config.NUMBA_NUM_THREADS
 _in_task = ContextVar("in_task", default=False)
 _blas_lock = threading.Lock()
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` on first use, and keep the result on disk if any folder allows it."""
+    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:
+        return numba.njit(function, **options)
 
 
 def set_threads(count: int) -> None:
