@@ -26,9 +26,7 @@ class NonuniformFourier(Operator):
 
     def __init__(self, shape: Any, points: Any, *, accuracy: float = 1e-9) -> None:
         if importlib.util.find_spec("finufft") is None:
-            raise ImportError(
-                "Non-uniform Fourier sampling needs finufft: pip install finufft."
-            )
+            raise ImportError("Non-uniform Fourier sampling needs finufft: pip install finufft.")
         shape = as_shape(shape)
         self.points = as_points(points, shape)
         self.accuracy = as_number(accuracy, "accuracy", positive=True)

@@ -19,6 +19,8 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
         yield subset_search(form)
         return
     specialist = working_sets(form) or tv_denoising(form, tol) or projected_dantzig(form, tol)
-    if specialist := specialist or coefficient_steps(form, tol) or nested_variation(form):
+    if specialist := specialist or coefficient_steps(form, tol):
         yield specialist
+    else:
+        yield from nested_variation(form)
     yield with_sparse_finish(form, splitting(form), tol).at_most(patience)

@@ -51,5 +51,5 @@ def test_bad_arguments_are_refused(monkeypatch):
     with pytest.raises(ValueError, match="cycles per sample"):
         sr.NonuniformFourier((8, 8), 2 * np.pi * random_points(20, 2))
     monkeypatch.setitem(sys.modules, "finufft", None)
-    with pytest.raises(ImportError, match=r"sparse-recover\[nufft\]"):
+    with pytest.raises(ImportError, match=r"pip install finufft"):
         sr.NonuniformFourier(8, [0.1])

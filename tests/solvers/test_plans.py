@@ -189,10 +189,12 @@ def test_dantzig_with_orthonormal_rows(gain):
         (sr.Mask(sr.uniform_mask((72, 72), 0.5)), "entrywise"),
     ],
 )
-def test_estimated_gap_of_a_large_model_covers_its_excess(A, method):
+@pytest.mark.parametrize("general", [False, True])
+def test_estimated_gap_of_a_large_model_covers_its_excess(A, method, general):
     x = cp.Variable((72, 72), nonneg=True)
     y = A @ sr.shepp_logan(72) + 0.02 * random_array(A.dimsd)
-    loose = solve(cp.sum_squares(A @ x - y) + 0.02 * sr.tv(x), tol=1e-3)
-    assert method in loose.method
+    solver = (lambda form: [splitting(form)]) if general else "auto"
+    loose = solve(cp.sum_squares(A @ x - y) + 0.02 * sr.tv(x), tol=1e-3, solver=solver)
+    assert (method if general or method == "entrywise" else "batch of TV") in loose.method
     assert loose.iterations < 300
     assert loose.value / sr.solve(loose.problem, tol=1e-6).value - 1 <= loose.gap

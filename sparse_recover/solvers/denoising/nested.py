@@ -1,8 +1,8 @@
-"""TV beside a blur: the general splitting, with TV's whole proximal step as one term.
+"""An image's TV beside a fit: the general splitting, with TV's whole proximal step as one term.
 
-A blur leaves the fine detail to TV alone, which takes hundreds of steps to settle it. Fused
-denoising iterations do that work at a tenth of the cost of an FFT pair each, so every outer step
-runs a batch of them, continued from the last batch.
+Settling wide flat regions takes the general algorithm hundreds of steps. Fused denoising
+iterations do that work at a tenth of the cost of an FFT pair each, so every outer step runs a
+batch of them, continued from the last batch.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,10 +12,11 @@ import numpy as np
 
 from sparse_recover.arrays import Array, is_single, widened, with_precision
 from sparse_recover.operators.algebra import Identity
+from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers.denoising.variation import Variation, find_variation
 from sparse_recover.solvers.dual import Dual, relax
 from sparse_recover.solvers.fitting import can_fit
-from sparse_recover.solvers.form import Form, Point, Term, Unknown
+from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.scales import first_guess, first_penalties
 from sparse_recover.solvers.splitting import splitting
@@ -23,7 +24,9 @@ from sparse_recover.solvers.structure import circulant_bound, exact_spectrum
 
 _BATCH, _INNER_STEP = 16, 0.07
 # TV as a whole pulls only where the gradient's dual diverges, so its penalty starts lower.
-_PENALTY_SHARE = 0.035
+_BLUR_SHARE, _OTHER_SHARE = 0.035, 0.3
+# Where the data hold the fine detail, the general algorithm often ends within this many steps.
+_HEAD_START = 50
 # An operator blurs if it passes less than this share of the power at half of the frequencies.
 _BLURRED = 1e-3
 # Below this size, calls cost more than arithmetic.
@@ -31,16 +34,26 @@ _LEAST_UNKNOWNS = 4096
 _FIRST_CHECK, _PATIENCE = 14, 300
 
 
-def nested_variation(form: Form) -> Method | None:
+def nested_variation(form: Form) -> Iterator[Method]:
+    """The methods to try before the general one, if the form is an image's TV beside a fit."""
     unknown, variation = form.unknowns[0], find_variation(form)
     if variation is None or not variation.suits_sweeps or unknown.size < _LEAST_UNKNOWNS:
-        return None
-    others = variation.others
+        return
+    fits = [term for term in variation.others if term.offset is not None and can_fit(term)]
     # In a volume the batch costs more than it saves.
-    if len(variation.gradient.dims) > 2 or any(term.is_equality for term in others):
-        return None
-    if not any(_blurs(term, unknown) for term in others):
-        return None
+    if len(variation.gradient.dims) > 2 or not fits or any(term.is_equality for term in form.terms):
+        return
+    spectra = [exact_spectrum(t.maps[0]) or circulant_bound(t.maps[0], unknown) for t in fits]
+    if any(map(_blurs, spectra)):
+        yield _nested(form, variation, _BLUR_SHARE)
+    # Beside a mask, the general algorithm needs no FFTs.
+    elif not all(spectrum is not None and spectrum.is_diagonal for spectrum in spectra):
+        yield splitting(form).at_most(_HEAD_START)
+        yield _nested(form, variation, _OTHER_SHARE)
+
+
+def _nested(form: Form, variation: Variation, share: float) -> Method:
+    unknown, others = form.unknowns[0], variation.others
     stand_in = Term(variation.box, {0: Identity(variation.gradient.dims)}, None, unknown.is_complex)
     outer = replace(form, terms=(stand_in, *others))
 
@@ -49,7 +62,7 @@ def nested_variation(form: Form) -> Method | None:
         rhos = dict(zip(form.terms, first_penalties(form, guess), strict=True))
         start = warm.point or Point(guess, [])
         duals = dict(zip(form.terms, start.duals or map(Term.zeros, form.terms), strict=True))
-        rho = _PENALTY_SHARE * rhos[variation.term]
+        rho = share * rhos[variation.term]
         nested = _NestedDual(stand_in, variation, start.x[0], duals.pop(variation.term), rho)
         resumed = WarmStart(
             Point(start.x, [nested.state, *(duals[term] for term in others)]),
@@ -63,15 +76,11 @@ def nested_variation(form: Form) -> Method | None:
         for iterate in splitting(outer, {0: nested}).iterates(resumed):
             yield iterate.mapped(restore)
 
-    description = "ADMM with a batch of TV denoising steps inside each step, for a blur"
+    description = "ADMM with a batch of TV denoising steps inside each step"
     return Method(description, iterates, first_check=_FIRST_CHECK).at_most(_PATIENCE)
 
 
-def _blurs(term: Term, unknown: Unknown) -> bool:
-    op = term.maps[0]
-    if term.offset is None or not can_fit(term):
-        return False
-    spectrum = exact_spectrum(op) or circulant_bound(op, unknown)
+def _blurs(spectrum: Spectrum | None) -> bool:
     if spectrum is None or spectrum.basis == "identity":
         return False
     # Samples of a spectrum miss frequencies too, but entirely.
