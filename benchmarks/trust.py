@@ -1,30 +1,39 @@
-"""python -m benchmarks.trust [count]: how often "optimal" is reached, and if it is right."""
+"""python -m benchmarks.trust [--images] [count]: how often "optimal" is reached, and is right."""
 
 import argparse
 import collections
 from concurrent.futures import ProcessPoolExecutor
 
-from tests.random_models import judge
+import sparse_recover as sr
+from tests import random_images, random_models
 
 # The tests use the first seeds.
 FIRST_SEED = 10_000
 
 
-def tally(seed):
-    verdict = judge(seed)
+def outcome_of(seed, verdict):
     if verdict is None:
-        return "left out, as the conic reference was inaccurate"
+        return "left out, as the reference was inaccurate"
     if not verdict.is_optimal or verdict.breaks_promise:
-        print(
-            seed, verdict.description, verdict.result, f"error {verdict.error:.2g} tol", flush=True
-        )
+        print(seed, verdict.description, verdict.result, f"error {verdict.error:.2g} tol")
     return "optimal, but BROKE THE PROMISE" if verdict.breaks_promise else verdict.result.status
+
+
+def small_model(seed):
+    return outcome_of(seed, random_models.judge(seed))
+
+
+def image(seed):
+    return outcome_of(seed, random_images.judge(seed))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", default=2000)
-    seeds = range(FIRST_SEED, FIRST_SEED + parser.parse_args().count)
-    with ProcessPoolExecutor() as pool:
-        for outcome, count in collections.Counter(pool.map(tally, seeds)).most_common():
+    parser.add_argument("--images", action="store_true", help="TV recoveries, not small models")
+    arguments = parser.parse_args()
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.count)
+    with ProcessPoolExecutor(initializer=sr.set_threads, initargs=(1,)) as pool:
+        outcomes = pool.map(image if arguments.images else small_model, seeds)
+        for outcome, count in collections.Counter(outcomes).most_common():
             print(f"{count:5} {outcome}")

@@ -37,7 +37,7 @@ class Absorber:
                 self.blind_spot = self._basis.inverse(self._unseen.astype(self._basis.dtype))
 
     def absorb(self, residual: Array) -> tuple[Array, float]:
-        """What to subtract from the dual, and the norm of the residual that is left."""
+        """What to subtract from the dual, in a fresh array, and the norm of the residual that is left."""
         if self._spectrum is None:
             target = 1e-12 * length(residual)
             change, missed = least_squares(
@@ -46,7 +46,7 @@ class Absorber:
             return change, length(missed)
         if self._spectrum.is_scalar:
             gain = float(self._spectrum.values)
-            return self._forth(residual if gain == 1 else residual / gain), 0.0
+            return self._forth(residual / gain), 0.0
         coefficients = self._basis.forward(residual)
         left = math.sqrt(weighted_square(coefficients, self._unseen))
         if not self._spectrum.is_complete:

@@ -39,6 +39,10 @@ _SMALL = 3000
 _LEAST_CAUTION = 0.01
 # The way left is at most this multiple of the way come in the last third of the iterations.
 _TRAVEL_MARGIN = 4.0
+# Needing more iterations than this shows slow modes, so the margin then grows in proportion.
+_QUICK = 100
+# On large problems, the cautious estimate can itself be low by half, where the error is local.
+_LARGE_SAFETY = 2.0
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ class Certifier:
             return Certificate(value, 0.0, violation, needs_polish)
         noise = _ROUNDING * sum(r.scale * length(y) for r, y in zip(readings, duals, strict=True))
         total = abs(linear) + value - linear
-        excess = self._excess(readings, duals, sizes, total, self._travel(point, iteration))
+        excess = self._excess(readings, duals, sizes, total, self._way_left(point, iteration))
         excess = max(excess, 0.0) + sum(reading.price for reading in readings)
         optimum = -value if value < 0 else value - excess
         gap = excess / optimum if optimum > 0 else math.inf
@@ -114,8 +118,8 @@ class Certifier:
             value, min(gap, _EXACT) if excess <= noise else gap, violation, needs_polish
         )
 
-    def _travel(self, point: Point, iteration: int) -> list[float] | None:
-        """How far each block has come over the last third of the iterations, or more."""
+    def _way_left(self, point: Point, iteration: int) -> list[float] | None:
+        """How far each block may be from the optimum, by how far it has lately come."""
         if self._caution == 1:
             return None
         old = [entry for entry in self._trail if 1.5 * entry[0] <= iteration][-1:]
@@ -124,7 +128,8 @@ class Certifier:
             self._trail.append((iteration, point.x))
         if not old:
             return None
-        return [length(now - then) for now, then in zip(point.x, old[0][1], strict=True)]
+        margin = _TRAVEL_MARGIN * max(1, iteration / _QUICK)
+        return [margin * length(now - then) for now, then in zip(point.x, old[0][1], strict=True)]
 
     def _excess(
         self,
@@ -132,7 +137,7 @@ class Certifier:
         duals: Sequence[Array],
         sizes: Sequence[float],
         total: float,
-        travel: Sequence[float] | None,
+        ways: Sequence[float] | None,
     ) -> float:
         form = self.form
         self._absorbers = self._absorbers or [
@@ -158,10 +163,12 @@ class Certifier:
             cautious += length(stationary[index] - inside) * distance
             stationary[index] = inside
         cautious += fenchel(stationary)
-        if travel is None or (is_simple and stretch == 1 and not unabsorbed):
+        if self._caution == 1 or (is_simple and stretch == 1 and not unabsorbed):
             return cautious
-        pulled = sum(r * way for r, way in zip(residuals, travel, strict=True))
-        return min(cautious, fenchel(duals) + _TRAVEL_MARGIN * pulled + self._caution * cautious)
+        if ways is None:
+            return _LARGE_SAFETY * cautious
+        pulled = sum(r * way for r, way in zip(residuals, ways, strict=True))
+        return min(_LARGE_SAFETY * cautious, fenchel(duals) + pulled + self._caution * cautious)
 
     def _absorb(
         self,
@@ -181,7 +188,7 @@ class Certifier:
             residuals.append(left)
             if absorber is not None:
                 change, left = absorber.absorb(residual)
-                stationary[absorber.index] = duals[absorber.index] - change
+                stationary[absorber.index] = np.subtract(duals[absorber.index], change, out=change)
             if not left:
                 continue
             distance = max(sizes[block], self.natural_sizes[block]) or 1.0

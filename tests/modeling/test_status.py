@@ -11,6 +11,7 @@ import pytest
 import scipy.sparse.linalg
 
 import sparse_recover as sr
+from tests import random_images
 from tests.dense import random_array
 from tests.random_models import judge
 
@@ -42,6 +43,14 @@ def test_random_model_keeps_the_promise(seed):
     verdict = judge(seed)
     if verdict is None:
         pytest.skip("the conic reference is itself inaccurate")
+    assert verdict.is_optimal, verdict.description
+    assert not verdict.breaks_promise, verdict.description
+
+
+# The last is a strong blur under a tight ball, whose iterate drifts for thousands of steps.
+@pytest.mark.parametrize("seed", [*range(6), 1677])
+def test_random_image_keeps_the_promise(seed):
+    verdict = random_images.judge(seed)
     assert verdict.is_optimal, verdict.description
     assert not verdict.breaks_promise, verdict.description
 
