@@ -64,6 +64,16 @@ def length(a: Array) -> float:
 
 
 @kernel
+def separation(a: Array, b: Array) -> float:
+    """‖a − b‖ for flat arrays, with no temporary."""
+    total = 0.0
+    for j in range(a.size):
+        way = a[j] - b[j]
+        total += way.real * way.real + way.imag * way.imag
+    return math.sqrt(total)
+
+
+@kernel
 def weighted_square(values: Array, weights: Array) -> float:
     """Σ weights·|values|², for flat arrays."""
     total = 0.0

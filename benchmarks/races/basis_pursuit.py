@@ -38,7 +38,7 @@ def peer(mask, y, count):
     return spgl1.spg_bp(A, y, iter_lim=count, dec_tol=DECREASE_TOLERANCE, **never)[0]
 
 
-def race(size, nonzeros, seed):
+def race(size, nonzeros, seed, target=5):
     signal = sparse_signal(np.random.default_rng(seed), size, nonzeros)
     mask = sr.uniform_mask(size, 0.2, seed=seed + 1)
     y = imaging.cosine_samples(signal, mask)
@@ -51,7 +51,7 @@ def race(size, nonzeros, seed):
         partial(named, mask, y),
         partial(by_hand, mask, y),
         error=error,
-        target=5,
+        target=target,
         allowed=ACCURACY,
     )
 

@@ -47,7 +47,7 @@ def objective(kernel, y, x):
     return imaging.misfit(blurred, y) + LAM * imaging.total_variation(x)
 
 
-def race(side, width):
+def race(side, width, target=5):
     bell = np.exp(-(np.arange(-3 * width, 3 * width + 1) ** 2) / (2 * width**2))
     kernel = np.outer(bell, bell) / bell.sum() ** 2
     y = imaging.noisy(scipy.ndimage.convolve(imaging.photo(side), kernel, mode="wrap"), SIGMA)
@@ -59,7 +59,7 @@ def race(side, width):
         partial(named, kernel, y),
         partial(by_hand, kernel, y),
         error=error,
-        target=5,
+        target=target,
     )
 
 

@@ -1,36 +1,41 @@
-"""The lasso on a correlated 1000×10,000 matrix, against skglm and celer."""
+"""The lasso on a correlated matrix, against the fastest of skglm, celer and scikit-learn."""
 
 from functools import partial
 
 import celer
 import numpy as np
 import skglm
+import sklearn.linear_model
 
 import sparse_recover as sr
 from benchmarks.regression import correlated_regression, lasso_gap, loosest_tolerance
 from benchmarks.timing import Outcome, timed
 
 GAP = 1e-6
+PEERS = (skglm, celer, sklearn.linear_model)
 
 
 def ours(A, y, lam):
     return sr.lasso(A, y, lam, tol=GAP).x
 
 
-def race(nonzeros, correlation, seed):
-    A, y = correlated_regression(1000, 10_000, nonzeros, correlation, seed)
-    lam = 0.02 * np.abs(y @ A).max()
+def race(nonzeros, correlation, seed, shape=(1000, 10_000), share=0.02):
+    A, y = correlated_regression(*shape, nonzeros, correlation, seed)
+    lam = share * np.abs(y @ A).max()
     gap = partial(lasso_gap, A, y, lam)
 
     def seconds(peer):
         def solve(tolerance):
-            return peer.Lasso(lam / len(y), tol=tolerance, fit_intercept=False).fit(A, y).coef_
+            options = {"max_iter": 10**5} if peer is sklearn.linear_model else {}
+            model = peer.Lasso(lam / len(y), tol=tolerance, fit_intercept=False, **options)
+            return model.fit(A, y).coef_
 
         return timed(partial(solve, loosest_tolerance(solve, lambda x: gap(x) <= GAP)))[0]
 
-    peer_seconds, peer = min((seconds(peer), peer.__name__) for peer in (skglm, celer))
+    peer_seconds, peer = min((seconds(peer), peer.__name__.split(".")[0]) for peer in PEERS)
     our_seconds, x = timed(partial(ours, A, y, lam))
-    case = f"lasso, 1000×10,000, correlation {correlation}, {np.count_nonzero(x)} non-zeros"
+    size = "×".join(f"{side:,}" for side in shape)
+    case = f"lasso, {size}, correlation {correlation}, {np.count_nonzero(x)} non-zeros"
     return Outcome(case, peer, our_seconds, peer_seconds, 2, gap(x), GAP)
 
 

@@ -50,7 +50,7 @@ def objective(mask, y, x):
     return imaging.misfit(np.fft.fft2(x, norm="ortho")[mask], y) + LAM * abs(coefficients).sum()
 
 
-def race(side, seed):
+def race(side, seed, target=5):
     image = imaging.with_phase(imaging.photo(side))
     mask = sr.variable_density_mask(image.shape, 0.2, seed=seed)
     y = imaging.noisy(np.fft.fft2(image, norm="ortho")[mask], 0.01, seed)
@@ -62,7 +62,7 @@ def race(side, seed):
         partial(named, mask, y),
         partial(by_hand, mask, y),
         error=error,
-        target=5,
+        target=target,
     )
 
 

@@ -37,7 +37,7 @@ class Absorber:
                 self.blind_spot = self._basis.inverse(self._unseen.astype(self._basis.dtype))
 
     def absorb(self, residual: Array) -> tuple[Array, float]:
-        """What to subtract from the dual, in a fresh array, and the norm of the residual that is left."""
+        """A fresh array to subtract from the dual, and the norm of the residual that is left."""
         if self._spectrum is None:
             target = 1e-12 * length(residual)
             change, missed = least_squares(

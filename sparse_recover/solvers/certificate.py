@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array, inner, length
+from sparse_recover.arrays import Array, inner, length, separation
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
@@ -129,7 +129,9 @@ class Certifier:
         if not old:
             return None
         margin = _TRAVEL_MARGIN * max(1, iteration / _QUICK)
-        return [margin * length(now - then) for now, then in zip(point.x, old[0][1], strict=True)]
+        return [
+            margin * separation(now, then) for now, then in zip(point.x, old[0][1], strict=True)
+        ]
 
     def _excess(
         self,
@@ -160,7 +162,7 @@ class Certifier:
             index, term = absorber.index, absorber.term
             inside = term.function.clip_dual(stationary[index])
             distance = self._distance(term, readings[index].z, total)
-            cautious += length(stationary[index] - inside) * distance
+            cautious += separation(stationary[index], inside) * distance
             stationary[index] = inside
         cautious += fenchel(stationary)
         if self._caution == 1 or (is_simple and stretch == 1 and not unabsorbed):

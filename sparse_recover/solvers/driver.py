@@ -108,6 +108,8 @@ class _Run:
             limit = self._limit_reached()
             if schedule.is_due(iterate) or limit:
                 before = outcome.certificate
+                # The last point goes first, so that two are never in memory.
+                point = outcome.point = self.warm.point = None
                 self._check(point := iterate.point(), limit)
                 schedule.record(iterate, outcome.certificate.error)
                 suspect = point if self._may_diverge(before, point) else None
