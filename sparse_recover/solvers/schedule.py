@@ -46,7 +46,8 @@ class Schedule:
             power = math.log(self._error / error) / math.log(taken / self._taken)
             needed = math.log(error / (_AIM * self._tol)) / max(power, 3.0)
             stretch = math.exp(min(needed, math.log(stretch)))
-        elif error <= 20 * self._tol:
-            stretch = 1.3
+        elif error <= 50 * self._tol:
+            # The soonest that the certificate can use the iterate's travel.
+            stretch = 1.5
         self._taken, self._due, self.waiting, self._error = taken, stretch * taken, 0, error
         self._rate = error / iterate.residual if iterate.residual else math.inf
