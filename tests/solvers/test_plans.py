@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse
 
 import sparse_recover as sr
+from sparse_recover.solvers.denoising import nested_variation
 from sparse_recover.solvers.splitting import splitting
 from tests.dense import random_array
 
@@ -91,6 +92,17 @@ def test_nested_denoiser_agrees_with_the_general_algorithm(mode, complex, isotro
     assert "batch of TV" in nested.method
     assert nested.status == "optimal"
     general = sr.solve(nested.problem, solver=lambda form: [splitting(form)], tol=1e-5)
+    assert nested.value == pytest.approx(general.value, rel=1e-4)
+
+
+def test_nested_denoiser_takes_volumes():
+    x = cp.Variable((15, 17, 18), nonneg=True)
+    A = sr.Fourier(x.shape, sr.variable_density_mask(x.shape, 0.4))
+    y = A @ np.kron(abs(random_array((3, 1, 3))), np.ones((5, 17, 6))) + 0.1 * random_array(A.dimsd)
+    objective = cp.sum_squares(A @ x - y) + 0.1 * sr.tv(x)
+    nested = solve(objective, solver=lambda form: list(nested_variation(form))[-1:])
+    assert "batch of TV" in nested.method
+    general = solve(objective, solver=lambda form: [splitting(form)], tol=1e-5)
     assert nested.value == pytest.approx(general.value, rel=1e-4)
 
 

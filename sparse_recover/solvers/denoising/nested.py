@@ -1,4 +1,4 @@
-"""An image's TV beside a fit: the general splitting, with TV's whole proximal step as one term.
+"""TV beside a fit: the general splitting, with TV's whole proximal step as one term.
 
 Settling wide flat regions takes the general algorithm hundreds of steps. Fused denoising
 iterations do that work at a tenth of the cost of an FFT pair each, so every outer step runs a
@@ -27,6 +27,8 @@ _BATCH, _INNER_STEP = 16, 0.07
 _BLUR_SHARE, _OTHER_SHARE = 0.035, 0.3
 # Where the data hold the fine detail, the general algorithm often ends within this many steps.
 _HEAD_START = 50
+# In a volume a batch costs twice as much.
+_VOLUME_HEAD_START = 125
 # An operator blurs if it passes less than this share of the power at half of the frequencies.
 _BLURRED = 1e-3
 # Below this size, calls cost more than arithmetic.
@@ -35,20 +37,20 @@ _FIRST_CHECK, _PATIENCE = 14, 300
 
 
 def nested_variation(form: Form) -> Iterator[Method]:
-    """The methods to try before the general one, if the form is an image's TV beside a fit."""
+    """The methods to try before the general one, if the form is TV beside a fit."""
     unknown, variation = form.unknowns[0], find_variation(form)
     if variation is None or not variation.suits_sweeps or unknown.size < _LEAST_UNKNOWNS:
         return
     fits = [term for term in variation.others if term.offset is not None and can_fit(term)]
-    # In a volume the batch costs more than it saves.
-    if len(variation.gradient.dims) > 2 or not fits or any(term.is_equality for term in form.terms):
+    if not fits or any(term.is_equality for term in form.terms):
         return
     spectra = [exact_spectrum(t.maps[0]) or circulant_bound(t.maps[0], unknown) for t in fits]
-    if any(map(_blurs, spectra)):
+    is_flat = len(variation.gradient.dims) == 2
+    if is_flat and any(map(_blurs, spectra)):
         yield _nested(form, variation, _BLUR_SHARE)
     # Beside a mask, the general algorithm needs no FFTs.
     elif not all(spectrum is not None and spectrum.is_diagonal for spectrum in spectra):
-        yield splitting(form).at_most(_HEAD_START)
+        yield splitting(form).at_most(_HEAD_START if is_flat else _VOLUME_HEAD_START)
         yield _nested(form, variation, _OTHER_SHARE)
 
 
