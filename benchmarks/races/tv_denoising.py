@@ -44,7 +44,7 @@ def race(y, isotropic, name, peer, target):
     )
     count = fewest_iterations(partial(peer, y), lambda x: error(x) <= imaging.OBJECTIVE_ACCURACY)
     yield from imaging.outcomes(
-        f"{'isotropic' if isotropic else 'anisotropic'} TV denoising, {'×'.join(map(str, y.shape))}",
+        f"{'isotropic' if isotropic else 'anisotropic'} TV denoising, {len(y)}²",
         name,
         partial(peer, y, count),
         partial(named, y, isotropic),
