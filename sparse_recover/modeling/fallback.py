@@ -1,12 +1,16 @@
-"""Models with an atom that we have no rule for go, as written, to a conic solver."""
+"""Models with an atom that we have no rule for go to a conic solver, in CVXPY's own reduction."""
 
 import math
 import warnings
+from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.reductions.solution import Solution
 
+from sparse_recover.arrays import Array
+from sparse_recover.modeling.balancing import Units, in_units, natural_units, priced
 from sparse_recover.modeling.conic import accuracy_options
 from sparse_recover.modeling.validation import nodes
 from sparse_recover.modeling.writing import write
@@ -15,47 +19,116 @@ from sparse_recover.operators.lowering import MOST_NONZEROS, TooLargeError, esti
 from sparse_recover.solvers.driver import Settings
 from sparse_recover.solvers.result import Result
 
+# In its natural unit, an objective this small is zero as far as a conic solver can tell.
+_ZERO = 1e-7
+# A solver that gets the model as written is believed only on quantities of these sizes.
+_SMALLEST, _LARGEST = 1e-2, 1e5
+
 
 def solve_conic(problem: cp.Problem, atom: str, solver: str, settings: Settings) -> Result:
     reason = f"{atom} has no matrix-free rule"
     if solver == "matrix-free":
         raise ValueError(f'{reason}. Use solver="auto" to hand the model to a conic solver.')
     _require_small(problem, reason)
-    if solver == "auto":
-        solver = "HIGHS" if problem.is_mixed_integer() else "CLARABEL"
-    # Conic solvers measure a gap below one absolutely, so a second pass rescales the objective.
-    unit = 1.0
-    scaled = _attempt(problem, unit, solver, settings)
-    if scaled.status in cp.settings.SOLUTION_PRESENT and 0 < abs(scaled.value) < 1e-2:
-        unit = abs(scaled.value)
-        first, scaled = scaled, _attempt(problem, unit, solver, settings)
-        if scaled.status != "optimal" and first.status == "optimal" and unit < 1e-7:
-            # An optimum of zero cannot be rescaled.
-            scaled = _attempt(problem, unit := 1.0, solver, settings)
-    status, message = scaled.status, f"{solver} reports {scaled.status}."
+    reader = "HIGHS" if problem.is_mixed_integer() else "CLARABEL"
+    solver = reader if solver == "auto" else solver
+    if solver == "CLARABEL":
+        solution, doubt = _solve_in_natural_units(problem, settings)
+    else:
+        solution, doubt = _solve_as_written(problem, solver, reader, settings)
+    status, iterations = solution.status, solution.attr.get(cp.settings.NUM_ITERS) or 0
     has_answer = status in cp.settings.SOLUTION_PRESENT
     if (
-        status == "optimal"
+        has_answer
         and (worst := max(map(_violation, problem.constraints), default=0)) > settings.tol
     ):
-        status, message = (
-            "optimal_inaccurate",
-            f"A constraint is missed by {worst:.1e}, relatively.",
-        )
-    primal = {variable.id: variable.value for variable in problem.variables()}
-    duals = {
-        c.id: unit * c.dual_value
-        for c in problem.constraints
-        if isinstance(c.dual_value, np.ndarray | float)
-    }
-    iterations = scaled.solver_stats.num_iters or 0
-    write(problem, status, scaled.value * unit, primal, duals, iterations, settings.seconds)
-    x = next(iter(primal.values())) if has_answer and len(primal) == 1 else None
+        doubt = f"A constraint is missed by {worst:.1e}, relatively."
+    if doubt and status in ("optimal", "infeasible", "unbounded"):
+        status += "_inaccurate"
+    values = solution.primal_vars, solution.dual_vars
+    write(problem, status, solution.opt_val, *values, iterations, settings.seconds)
+    variables = problem.variables()
+    x = variables[0].value if len(variables) == 1 else None
     # No more is known than that the solver met the accuracy asked of it.
-    gap = settings.tol / 100 if status == "optimal" else math.inf
+    gap = settings.tol if status == "optimal" else math.inf
     method = f"{solver} on sparse matrices, since {reason}"
-    message = "" if status == "optimal" else message
+    message = "" if status == "optimal" else doubt or f"{solver} reports {status}."
     return Result(x, status, float(problem.value), gap, iterations, [], method, problem, message)
+
+
+def _solve_in_natural_units(problem: cp.Problem, settings: Settings) -> tuple[Solution, str]:
+    """Clarabel's solution, which the variables then hold, and any reason to doubt it."""
+    data, chain, inverse = problem.get_problem_data("CLARABEL", solver_opts={})
+    units = natural_units(data)
+    scaled, price = in_units(data, units)
+
+    def attempt(data: dict[str, Any]) -> Any:
+        options = accuracy_options("CLARABEL", settings)
+        raw = chain.solve_via_data(problem, data, solver_opts=options)
+        if str(raw.status) == "NumericalError":
+            # Repeated equalities, as in a real image's Fourier samples, need a firmer pivot.
+            options["static_regularization_constant"] = 1e-6
+            raw = chain.solve_via_data(problem, data, solver_opts=options)
+        return raw
+
+    raw = attempt(scaled)
+    # A gap below one is measured absolutely, so a small objective is solved for again.
+    if _ZERO < (size := abs(raw.obj_val)) < 1e-2:
+        raw, price = attempt(priced(scaled, size)), price * size
+    value = price * raw.obj_val
+    answer = {"x": raw.x * units.columns, "z": raw.z * (price / units.rows), "obj_val": value}
+    counts = {name: getattr(raw, name) for name in ("status", "solve_time", "iterations")}
+    solution = chain.invert(SimpleNamespace(**answer, **counts), inverse)
+    if solution.status in cp.settings.ERROR:
+        raise cp.error.SolverError(f"Clarabel failed ({raw.status}); restate the model.")
+    problem.unpack(solution)
+    # Cones that mix a quantity with its square cannot be rescaled, and can be met too loosely.
+    if solution.status == "optimal":
+        slip = abs(problem.value - solution.opt_val) - 1e-15 * abs(problem.value)
+        slip += _dual_error(data, answer["x"], answer["z"])
+        is_plain = _is_near_one(units) or not data["b"].any()
+        noise = _ZERO * (price if is_plain else _spread(problem))
+        if not (slip <= settings.tol * abs(value) / 2 or slip + abs(value) <= noise):
+            return solution, "The answer could not be confirmed; bring the data near unit scale."
+    return solution, ""
+
+
+def _spread(problem: cp.Problem) -> float:
+    """How far halving the variables moves the objective: its scale, when its least is zero."""
+    before, values = problem.objective.value, [(v, v.value) for v in problem.variables()]
+    for variable, value in values:
+        variable.save_value(value / 2)
+    with np.errstate(all="ignore"):
+        spread = abs(problem.objective.value - before)
+    for variable, value in values:
+        variable.save_value(value)
+    return spread if math.isfinite(spread) else 0.0
+
+
+def _dual_error(data: dict[str, Any], x: Array, z: Array) -> float:
+    """The duality gap, and the worth of the dual residual if each entry of x were wholly wrong."""
+    slope = data["c"] + (data["P"] @ x if "P" in data else 0)
+    bounds = np.nan_to_num(data["b"], posinf=0)
+    return abs(slope @ x + bounds @ z) + np.abs(slope + data["A"].T @ z) @ np.abs(x)
+
+
+def _solve_as_written(
+    problem: cp.Problem, solver: str, reader: str, settings: Settings
+) -> tuple[Solution, str]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        problem.solve(solver, **accuracy_options(solver, settings))
+    solution, (data, _, _) = problem.solution, problem.get_problem_data(reader)
+    units = natural_units(data)
+    if _is_near_one(units, in_units(data, units)[1]):
+        return solution, ""
+    remedy = "" if problem.is_mixed_integer() else ', or use solver="auto"'
+    return solution, f"{solver} is unreliable at these scales; bring the data near one{remedy}."
+
+
+def _is_near_one(units: Units, price: float = 1.0) -> bool:
+    sizes = np.concatenate([*units, [price]])
+    return sizes.min() >= _SMALLEST and sizes.max() <= _LARGEST
 
 
 def _require_small(problem: cp.Problem, reason: str) -> None:
@@ -71,14 +144,6 @@ def _require_small(problem: cp.Problem, reason: str) -> None:
             f"{reason}, and the model is too large for a conic solver. {error} "
             "Restate that term with the supported atoms, or solve a smaller problem."
         ) from None
-
-
-def _attempt(problem: cp.Problem, unit: float, solver: str, settings: Settings) -> cp.Problem:
-    scaled = cp.Problem(problem.objective * (1 / unit), problem.constraints)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        scaled.solve(solver, **accuracy_options(solver, settings))
-    return scaled
 
 
 def _violation(constraint: Any) -> float:

@@ -210,26 +210,6 @@ def test_norms_of_one_row_or_column_keep_their_meaning(shape, order):
     assert value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
 
 
-@pytest.mark.parametrize("price", [1e-9, 1])
-def test_unknown_atom_goes_to_a_conic_solver(price):
-    x = cp.Variable(4)
-    problem = cp.Problem(
-        cp.Minimize(price * cp.sum(cp.exp(sr.Cosine(4) @ x))), [x[0] == 0, x >= -1]
-    )
-    result = sr.solve(problem)
-    assert "exp" in result.method
-    reference = cp.Problem(problem.objective / price, problem.constraints).solve("ECOS")
-    assert result.value == pytest.approx(price * reference, rel=1e-6)
-    with pytest.raises(ValueError, match="exp has no matrix-free rule"):
-        sr.solve(problem, solver="matrix-free")
-
-
-def test_unknown_atom_in_a_large_model_is_refused():
-    x = cp.Variable((512, 512))
-    with pytest.raises(sr.TooLargeError, match=r"exp has no.*non-zeros"):
-        sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.exp(sr.Cosine(x.shape) @ x)))))
-
-
 @pytest.mark.parametrize(
     ("objective", "options", "error", "message"),
     [

@@ -1,0 +1,85 @@
+"""Atoms with no rule of ours go to a conic solver, and still keep the promise."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import sparse_recover as sr
+from tests.dense import random_array
+
+
+@pytest.mark.parametrize("price", [1e-9, 1])
+def test_unknown_atom_goes_to_a_conic_solver(price):
+    x = cp.Variable(4)
+    problem = cp.Problem(
+        cp.Minimize(price * cp.sum(cp.exp(sr.Cosine(4) @ x))), [x[0] == 0, x >= -1]
+    )
+    result = sr.solve(problem)
+    assert "exp" in result.method
+    reference = cp.Problem(problem.objective / price, problem.constraints).solve("ECOS")
+    assert result.value == pytest.approx(price * reference, rel=1e-6)
+    with pytest.raises(ValueError, match="exp has no matrix-free rule"):
+        sr.solve(problem, solver="matrix-free")
+
+
+@pytest.mark.parametrize("solver", ["auto", "ECOS"])
+@pytest.mark.parametrize(("unit", "gain"), [(1, 1), (1e-9, 1), (1e9, 1), (1, 1e-6), (1e-6, 1e-6)])
+@pytest.mark.parametrize("kind", ["p-norm", "p-ball", "zero", "power"])
+def test_unknown_atom_is_right_in_any_units_or_says_that_it_is_not(kind, unit, gain, solver):
+    def model(unit, gain):
+        x = cp.Variable(40)
+        residual = sr.operator(gain * random_array((20, 40))) @ x - unit * random_array(20, seed=1)
+        size, ball = gain * cp.norm1(x), cp.pnorm(residual, 3) <= unit / 2
+        objective = {
+            "p-norm": cp.pnorm(residual, 1.5) + size / 2,
+            "p-ball": size,
+            "zero": cp.pnorm(residual, 1.5) + unit,
+            "power": cp.sum(cp.abs(residual) ** 1.5) / unit**0.5 + size,
+        }[kind]
+        return cp.Problem(cp.Minimize(objective), [ball] * (kind == "p-ball"))
+
+    must_succeed = unit == gain == 1 or (solver == "auto" and kind != "power")
+    with warnings.catch_warnings(action="ignore", category=sr.NotOptimalWarning):
+        try:
+            result = sr.solve(model(unit, gain), solver=solver)
+        except cp.error.SolverError:
+            assert not must_succeed
+            return
+    assert result.status not in ("infeasible", "unbounded")
+    if must_succeed or result.status == "optimal":
+        assert result.status == "optimal"
+        assert result.value == pytest.approx(unit * model(1, 1).solve("CLARABEL"), rel=1e-4, abs=0)
+
+
+def test_unknown_atom_beside_rows_that_are_only_rounding():
+    F, x = sr.Fourier((10, 10), sr.variable_density_mask((10, 10), 0.7)), cp.Variable((10, 10))
+    truth = np.outer(random_array(10), random_array(10, seed=1))
+    result = sr.solve(cp.Problem(cp.Minimize(cp.normNuc(x)), [F @ x == F @ truth + 1e-17j]))
+    assert result.status == "optimal"
+    np.testing.assert_allclose(result.x, truth, atol=1e-4)
+
+
+@pytest.mark.parametrize("objective", [cp.norm1, lambda x: 0])
+def test_unknown_atom_with_an_optimum_of_zero(objective):
+    x = cp.Variable(5)
+    result = sr.solve(cp.Problem(cp.Minimize(objective(x)), [cp.pnorm(x - 1, 3) <= 10]))
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(0, abs=1e-7)
+
+
+def test_unknown_atom_gets_its_duals_back_in_the_callers_units():
+    def dual(solve, unit):
+        x = cp.Variable(3, complex=True)
+        fixed = cp.sum(x) == unit * (3 + 4j)
+        solve(cp.Problem(cp.Minimize(cp.pnorm(cp.abs(x), 3) / unit**0.5), [fixed]))
+        return fixed.dual_value * unit**0.5
+
+    assert dual(sr.solve, 1e-8) == pytest.approx(dual(cp.Problem.solve, 1), rel=1e-3)
+
+
+def test_unknown_atom_in_a_large_model_is_refused():
+    x = cp.Variable((512, 512))
+    with pytest.raises(sr.TooLargeError, match=r"exp has no.*non-zeros"):
+        sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.exp(sr.Cosine(x.shape) @ x)))))
