@@ -39,7 +39,7 @@ def instrument(rng, kind, shape):
     return sr.Mask(rng.random(shape) < rng.uniform(0.1, 0.9))
 
 
-def judge(seed, reference_steps=4000):
+def judge(seed):
     rng = np.random.default_rng(seed)
     shape = tuple(rng.integers(66, 170, 2))
     kind = rng.choice(["blur", "blur", "fourier", "radon", "mask"])
@@ -54,7 +54,7 @@ def judge(seed, reference_steps=4000):
     prior = {"nonneg": rng.random() < 0.3, "isotropic": rng.random() < 0.7}
     with warnings.catch_warnings(action="ignore", category=sr.NotOptimalWarning):
         result = sr.tv_recover(A, y, real=True, tol=TOL, **fit, **prior)
-        further = {"tol": TOL / 50, "max_iter": reference_steps}
+        further = {"tol": TOL / 50, "max_iter": 4000}
         reference = sr.solve(result.problem, solver=lambda form: [splitting(form)], **further)
     if reference.history[-1].violation > TOL:
         return None

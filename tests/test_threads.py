@@ -29,4 +29,4 @@ def test_a_task_that_splits_again_stays_on_its_thread():
 @pytest.mark.usefixtures("two_threads")
 def test_blas_is_serial_within_steps_and_restored_between_them():
     steps = threads.with_serial_blas(blas_threads() for _ in range(2))
-    assert [(1 in within, 2 in blas_threads()) for within in steps] == [(True, True)] * 2
+    assert [(within == {1}, 2 in blas_threads()) for within in steps] == [(True, True)] * 2

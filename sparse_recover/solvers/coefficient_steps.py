@@ -160,10 +160,7 @@ class _Solver:
         last, self._milestone = self._milestone, (self._latest.copy(), residual.copy())
         if not (pull := self._norm * length(dual)):
             return
-        sample = slice(None, None, 1 + 2 * (self._c.size // (2 * _SAMPLE_SIZE)))
-        sizes = widened(np.abs(self._latest[sample])) / self._weights[sample]
-        if sets_floor and sizes.any():
-            typical = math.exp(np.log(sizes[sizes > 0]).mean())
+        if sets_floor and (typical := self._typical_step()):
             self._floor = min(1.5 * typical, length(self._latest - self._back_projection) / pull)
         wish = 0.0
         if last is not None and (felt := length(residual - last[1])):
@@ -171,6 +168,12 @@ class _Solver:
             curvature = self._norm * g.curvature if isinstance(g, SumSquares) else pull / g.radius
             wish = length(self._latest - last[0]) / (felt * curvature)
         self._step = math.sqrt(self._step * _STEP_BIAS * max(self._floor, wish)) or self._step
+
+    def _typical_step(self) -> float:
+        """The step that shrinks a typical non-zero coefficient away; zero if there is none."""
+        sample = slice(None, None, 1 + 2 * (self._c.size // (2 * _SAMPLE_SIZE)))
+        sizes = widened(np.abs(self._latest[sample])) / self._weights[sample]
+        return math.exp(np.log(sizes[sizes > 0]).mean()) if sizes.any() else 0.0
 
     def point(self) -> Point:
         duals = [widened(-self._latest_slope), widened(self._latest_dual)]

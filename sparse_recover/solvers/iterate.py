@@ -57,8 +57,8 @@ class Method:
         tol: a stricter tolerance than the caller's, for a search that must prove its answer.
         time_limit: the limit in seconds when the caller gives none.
         shortfall: what to tell the caller if this is the last method and it ends short.
-        form: an equivalent form in which the iterates are stated and checked, if not the caller's.
         first_check: the iteration at which to look first.
+        form: an equivalent form in which the iterates are stated and checked, if not the caller's.
         restore: maps a point of that form to the caller's.
     """
 
@@ -67,8 +67,8 @@ class Method:
     tol: float = math.inf
     time_limit: float | None = None
     shortfall: str = "The solver ended without proving that its answer is within tol."
-    form: Form | None = None
     first_check: int = 20
+    form: Form | None = None
     restore: Callable[[Point], Point] = lambda point: point
 
     def after(self, words: str) -> "Method":

@@ -1,8 +1,8 @@
 """TV beside a fit: the general splitting, with TV's whole proximal step as one term.
 
 Settling wide flat regions takes the general algorithm hundreds of steps. Fused denoising
-iterations do that work at a tenth of the cost of an FFT pair each, so every outer step runs a
-batch of them, continued from the last batch.
+iterations do that work at a fraction of the cost of an FFT pair each, so every outer step runs
+a batch of them, continued from the last batch.
 """
 
 from collections.abc import Iterator, Sequence
@@ -99,8 +99,10 @@ class _NestedDual(Dual):
         super().__init__(term, variation.gradient.apply_adjoint(field), rho)
         self._variation = variation
         # The sweeps need zeros where there is no difference.
-        live = variation.gradient.apply(np.arange(x.size, dtype=float)) != 0
-        self._sweeps = variation.sweeps(x.copy(), field * live)
+        kept, live = np.zeros_like(field), variation.gradient.live
+        for target, source in zip(live(kept), live(field), strict=True):
+            target[:] = source
+        self._sweeps = variation.sweeps(x.copy(), kept)
 
     def set_precision(self, single: bool) -> None:
         super().set_precision(single)

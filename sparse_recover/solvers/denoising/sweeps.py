@@ -72,7 +72,7 @@ def _sweep(
                             at, steps[t, 0], extrapolated, field, limits, axes, parts, group, work
                         )
                     if has_primal:
-                        _descend(at, steps, t, y, x, extrapolated, field, axes, parts, work)
+                        _descend(at, steps, t, y, x, extrapolated, field, axes, work)
 
 
 @kernel
@@ -94,10 +94,8 @@ def _ascend(
             count = np.uintp(squares.size - parts * (stride == parts))
             if group == parts == 1:
                 for j in range(count):
-                    value, limit = (
-                        field[p + j] + sigma * (x[ahead + j] - x[here + j]),
-                        limits[w + j],
-                    )
+                    value = field[p + j] + sigma * (x[ahead + j] - x[here + j])
+                    limit = limits[w + j]
                     value = value if value < limit else limit
                     field[p + j] = value if value > -limit else -limit
             else:
@@ -121,7 +119,7 @@ def _ascend(
 @kernel
 def _descend(
     at: int, steps: Array, t: int, y: Array, x: Array, extrapolated: Array, field: Array,
-    axes: Array, parts: int, push: Array,
+    axes: Array, push: Array,
 ) -> None:  # fmt: skip
     """Update x on the line that starts at `at`."""
     width, here = np.uintp(push.size), np.uintp(at)

@@ -46,16 +46,15 @@ def find_variation(form: Form) -> Variation | None:
     if len(form.unknowns) != 1:
         return None
     boxes = [term for term in form.terms if term.is_shaping]
+    box = boxes[0].function if boxes else Box()
+    if len(boxes) > 1 or not isinstance(box, Box):
+        return None
+    if np.ndim(box.lower) or np.ndim(box.upper) or np.any(box.weights):
+        return None
     for term in form.terms:
-        norm, (gradient, *rest) = term.function, factors_of(term.maps[0])
-        box = boxes[0].function if boxes else Box()
-        if not (
-            isinstance(gradient, Gradient) and isinstance(norm, Norm1) and isinstance(box, Box)
-        ):
-            continue
-        is_interval = np.ndim(box.lower) == np.ndim(box.upper) == 0 and not np.any(box.weights)
-        is_plain = not rest and term.offset is None and norm.group in (1, len(gradient.axes))
-        if is_plain and is_interval and len(boxes) <= 1:
-            others = [other for other in form.terms if other is not term and other not in boxes]
-            return Variation(gradient, norm, box, term, boxes, others)
+        match term.function, factors_of(term.maps[0]), term.offset:
+            case Norm1() as norm, [Gradient() as gradient], None:
+                if norm.group in (1, len(gradient.axes)):
+                    others = [t for t in form.terms if t is not term and t not in boxes]
+                    return Variation(gradient, norm, box, term, boxes, others)
     return None
