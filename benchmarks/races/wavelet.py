@@ -36,5 +36,7 @@ def run():
     yield race((1 << 16,), 8, target=2)
     yield race((1 << 20,), 10, target=2)
     yield race((512, 512), 5, target=5)
+    yield race((640, 384), 4, target=5)
     yield race((1536, 2048), 5, target=5)
+    yield race((64, 96, 80), 3, target=5)
     yield race((96, 128, 128), 3, target=5)
