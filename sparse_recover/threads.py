@@ -18,6 +18,11 @@ from threadpoolctl import ThreadpoolController
 
 # Infinities keep their meaning, since bounds use them.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": _FAST_MATH,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 # Waking a thread takes as long as a pass over this many numbers.
 _LEAST_WORK_PER_THREAD = 400_000
 
@@ -28,11 +33,15 @@ _blas_lock = threading.Lock()
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, and keep the result on disk if any folder allows it."""
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
-        return numba.njit(function, cache=True, **options)
+        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:
-        return numba.njit(function, **options)
+        return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """A part of kernels, which Python cannot call. It is stored with them, and compiles sooner."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def set_threads(count: int) -> None:

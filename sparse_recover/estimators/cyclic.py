@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sparse_recover.arrays import Array, real_view
-from sparse_recover.operators.filter_bank import filter_cyclic
+from sparse_recover.operators.runs import filter_cyclic
 from sparse_recover.threads import run_split
 
 

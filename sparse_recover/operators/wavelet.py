@@ -1,7 +1,6 @@
 """Orthonormal and undecimated wavelet transforms in any dimension."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import pywt
 from sparse_recover.arrays import Array, real_view
 from sparse_recover.checks import as_count, as_shape
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.wavelet_layout import Place, Step, lay_out
+from sparse_recover.operators.wavelet_layout import lay_out
 
 # Each undecimated level stores 2**ndim − 1 copies of the input, and deeper ones add little.
 _DEFAULT_UNDECIMATED_LEVELS = 4
@@ -46,42 +45,46 @@ class Wavelet(Operator):
         elif as_count(levels, "levels", least=0) > (deepest := max(shape).bit_length() - 1):
             raise ValueError(f"levels is {levels}, but shape {shape} allows at most {deepest}.")
         self.levels = int(levels) if max(shape) > 1 else 0
-        layout = lay_out(shape, tuple(map(tuple, self.filters)), self.levels, bool(undecimated))
-        self.bands, self._bank, self._steps = layout.bands, layout.bank, layout.steps
+        layout = lay_out(
+            shape, tuple(map(tuple, self.filters.tolist())), self.levels, bool(undecimated)
+        )
+        self.bands, self._sizes, self._steps = layout.bands, layout.sizes, layout.steps
         super().__init__(
             shape, (self.bands[-1].stop,), column_gain=1.0, row_gain=None if undecimated else 1.0
         )
 
     def _forward(self, x: Array) -> Array:
         coefficients = np.empty(self.dimsd, x.dtype)
-        self._run(self._steps, True, x, coefficients)
+        self._run(True, x, coefficients)
         return coefficients if self.levels else x
 
     def _backward(self, y: Array) -> Array:
         x = np.empty(self.dims, y.dtype)
-        self._run(self._steps[::-1], False, x, y)
+        self._run(False, x, y)
         return x if self.levels else y
 
-    def _run(self, steps: Sequence[Step], split: bool, x: Array, coefficients: Array) -> None:
-        flat, waiting = real_view(coefficients), {0: real_view(x)}
-        width = flat.size // coefficients.size
-
-        def numbers(place: Place) -> Array:
-            if place.name is None:
-                return flat[width * place.start : width * (place.start + place.size)]
-            # A temporary is met twice: it is made to be written, and let go when it is read.
-            if place.name in waiting:
-                return waiting.pop(place.name)
-            return waiting.setdefault(place.name, np.empty(width * place.size, flat.dtype))
-
-        for whole, low, high, outer, side, spacing in steps:
-            self._bank.run(split, numbers(whole), numbers(low), numbers(high), outer, side, spacing)
+    def _run(self, split: bool, x: Array, coefficients: Array) -> None:
+        signal, flat = real_view(x), real_view(coefficients)
+        parts = signal.size // x.size
+        # Each level's coarse band is the next one's input; two of them are live at a time.
+        *between, coarsest = [parts * size for size in self._sizes[1:]] or [0]
+        rooms = [np.empty(size, flat.dtype) for size in between[:2]]
+        inputs = [signal, *(rooms[k % 2][:size] for k, size in enumerate(between)), flat[:coarsest]]
+        for k in range(self.levels)[:: 1 if split else -1]:
+            level, start, stop = self._steps[k]
+            level.run(split, inputs[k], inputs[k + 1], flat[parts * start : parts * stop])
 
 
 def orthogonal_filters(wavelet: Any) -> Array:
     """The low-pass and high-pass analysis filters of an orthogonal wavelet, as two rows."""
-    if not isinstance(wavelet, pywt.Wavelet):
-        wavelet = _named_wavelet(wavelet)
+    return (
+        _filters_of(wavelet)
+        if isinstance(wavelet, pywt.Wavelet)
+        else _filters_named(wavelet).copy()
+    )
+
+
+def _filters_of(wavelet: pywt.Wavelet) -> Array:
     low = np.array(wavelet.dec_lo)
     correlations = np.correlate(low, low, "full")[low.size - 1 :: 2]
     correlations[0] -= 1
@@ -94,7 +97,7 @@ def orthogonal_filters(wavelet: Any) -> Array:
 
 
 @functools.cache
-def _named_wavelet(name: str) -> pywt.Wavelet:
+def _filters_named(name: str) -> Array:
     if name not in pywt.wavelist(kind="discrete"):
         raise ValueError(f"wavelet must be a PyWavelets name such as 'db4', got {name!r}.")
-    return pywt.Wavelet(name)
+    return _filters_of(pywt.Wavelet(name))

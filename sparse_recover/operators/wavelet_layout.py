@@ -1,34 +1,17 @@
-"""Where a wavelet transform's bands lie, and the splits that fill them."""
+"""Where a wavelet transform's bands lie, and the levels that fill them."""
 
 import functools
 import itertools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from sparse_recover.arrays import Shape
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.filter_bank import FilterBank
+from sparse_recover.operators.wavelet_level import DecimatedLevel, UndecimatedLevel
 
 Filters = tuple[tuple[float, ...], ...]
-
-
-class Place(NamedTuple):
-    """A temporary array, by name (0 is the signal), or with no name a run of the coefficients."""
-
-    name: int | None
-    size: int
-    start: int = 0
-
-
-class Step(NamedTuple):
-    whole: Place
-    low: Place
-    high: Place
-    outer: int
-    side: int
-    spacing: int
 
 
 class Layout:
@@ -40,7 +23,8 @@ class Layout:
         for _ in range(levels):
             self._shapes.append(tuple(self._halves(side)[0] for side in self._shapes[-1]))
         self.bands = self._lay_out_bands()
-        self.steps = self._plan_steps()
+        self.steps = [self._plan_level(level) for level in range(levels)]
+        self.sizes = [math.prod(shape) for shape in self._shapes]
 
     def _halves(self, side: int) -> tuple[int, ...]:
         """The sides of the low and high channels. A side of one is not split."""
@@ -74,39 +58,14 @@ class Layout:
             self.bank.split(source, 0, low, high, 2**finer)
         return float(np.linalg.norm(low)), float(np.linalg.norm(high))
 
-    def _plan_steps(self) -> list[Step]:
-        """Every split, in order: each level halves its input along one axis after another."""
-        steps: list[Step] = []
-        names = itertools.count(1)
-        source = Place(0, math.prod(self._shapes[0]))
-
-        def plan(source: Place, shape: Shape, axis: int, leaves: list[Place], spacing: int) -> None:
-            while shape[axis] == 1:
-                axis += 1
-            groups = (leaves[: len(leaves) // 2], leaves[len(leaves) // 2 :])
-            shapes = [
-                (*shape[:axis], side, *shape[axis + 1 :]) for side in self._halves(shape[axis])
-            ]
-            low, high = (
-                group[0] if len(group) == 1 else Place(next(names), math.prod(part))
-                for group, part in zip(groups, shapes, strict=True)
-            )
-            steps.append(Step(source, low, high, math.prod(shape[:axis]), shape[axis], spacing))
-            if len(leaves) > 2:
-                plan(low, shapes[0], axis + 1, groups[0], spacing)
-                plan(high, shapes[1], axis + 1, groups[1], spacing)
-
-        for level in range(self.levels):
-            size = math.prod(self._shapes[level + 1])
-            coarse = Place(None if level == self.levels - 1 else next(names), size)
-            details = [band for band in self.bands if band.scale == self.levels - level]
-            leaves = [
-                coarse,
-                *(Place(None, band.stop - band.start, band.start) for band in details),
-            ]
-            plan(source, self._shapes[level], 0, leaves, 2**level if self.undecimated else 0)
-            source = coarse
-        return steps
+    def _plan_level(self, level: int) -> tuple[DecimatedLevel | UndecimatedLevel, int, int]:
+        """A level, and where its details lie among the coefficients."""
+        shape = self._shapes[level]
+        details = [band for band in self.bands if band.scale == self.levels - level]
+        place = (details[0].start, details[-1].stop)
+        if self.undecimated:
+            return UndecimatedLevel(self.bank, shape, 2**level), *place
+        return DecimatedLevel(self.bank, shape), *place
 
 
 # Laying out a small transform takes longer than applying it.

@@ -63,3 +63,28 @@ def test_fusing_with_fourier_samples_keeps_the_matrix(shape, levels, centered):
     assert isinstance(fused(plain), WaveletSamples)
     np.testing.assert_allclose(dense(fused(plain)), dense(plain), atol=1e-12)
     check_operator(fused(plain))
+
+
+def one_level(x, wavelet):
+    """PyWavelets along each axis, with an odd side's last sample joining the high channel."""
+    bands = [x]
+    for axis, side in enumerate(x.shape):
+        pieces, bands = bands, []
+        for piece in pieces:
+            even, last = np.split(piece, [side - side % 2], axis)
+            low, high = pywt.dwt(even, wavelet, "periodization", axis)
+            bands += [low, np.concatenate([high, last], axis)]
+    return np.concatenate([band.ravel() for band in bands])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_every_row_length_and_precision_takes_the_same_steps(seed):
+    rng = np.random.default_rng(seed)
+    ndim = rng.integers(1, 5)
+    shape = tuple(rng.integers(2, [3000, 300, 40, 12][ndim - 1] // rng.choice([1, 1, 3], ndim)))
+    wavelet = rng.choice(["haar", "db2", "db3", "db4", "sym8", "coif5"])
+    x = rng.standard_normal(shape) + (1j * rng.standard_normal(shape) if seed % 2 else 0)
+    expected, W = one_level(x, wavelet), sr.Wavelet(shape, str(wavelet), 1)
+    for dtype, atol in ((x.dtype, 1e-10), (np.complex64 if seed % 2 else np.float32, 1e-5)):
+        np.testing.assert_allclose(W @ x.astype(dtype), expected, atol=atol)
+        np.testing.assert_allclose(W.H @ expected.astype(dtype), x, atol=atol)
