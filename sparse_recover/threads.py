@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -32,16 +32,14 @@ _blas_lock = threading.Lock()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile `function` on first use, and keep the result on disk if any folder allows it."""
+    """Compile `function` on first use, and keep the result on disk if any folder allows it.
+
+    What only kernels call is `register_jitable`: it inherits their flags, and compiles sooner.
+    """
     try:
         return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:
         return numba.njit(function, nogil=True, **_OPTIONS)
-
-
-def subroutine(function: Callable[..., Any]) -> Any:
-    """A part of kernels, which Python cannot call. It is stored with them, and compiles sooner."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def set_threads(count: int) -> None:
@@ -80,19 +78,23 @@ def run_split(task: Callable[..., Any], count: int, work: float, *args: Any) -> 
     return [run(0), *(other.result() for other in others)]
 
 
-def with_serial_blas(steps: Iterator[Any]) -> Iterator[Any]:
-    """`steps`, each taken with BLAS on one thread.
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS's threads spin for a tenth of a second after even a small call, which starves ours."""
+    # The limit is the whole process's, so only one thread at a time may set and restore it.
+    with ExitStack() as stack:
+        if _blas_lock.acquire(blocking=False):
+            stack.callback(_blas_lock.release)
+            stack.enter_context(_blas().limit(limits=1))
+        yield
 
-    BLAS's threads spin for a tenth of a second after even a small call, which starves ours.
-    """
+
+def with_serial_blas(steps: Iterator[Any]) -> Iterator[Any]:
+    """`steps`, each taken with BLAS on one thread."""
     while True:
-        # The limit is the whole process's, so only one thread at a time may set and restore it.
-        with ExitStack() as stack:
-            if _blas_lock.acquire(blocking=False):
-                stack.callback(_blas_lock.release)
-                stack.enter_context(_blas().limit(limits=1))
-            step = next(steps, stack)
-        if step is stack:
+        with serial_blas():
+            step = next(steps, steps)
+        if step is steps:
             return
         yield step
 

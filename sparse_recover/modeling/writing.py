@@ -10,6 +10,8 @@ from cvxpy.reductions.solution import Solution
 from cvxpy.reductions.solvers.solver import Solver
 from cvxpy.reductions.solvers.solving_chain import SolvingChain
 
+from sparse_recover.threads import serial_blas
+
 
 class _Finished(Solver):
     """The last link of a solving chain, for a solve that has already happened."""
@@ -36,7 +38,8 @@ def write(
     """Set the variables, duals, status, value and solver statistics."""
     statistics = {settings.SOLVE_TIME: seconds, settings.NUM_ITERS: iterations}
     solution = Solution(status, value, primal, duals, statistics)
-    with warnings.catch_warnings():
+    # CVXPY evaluates the objective here.
+    with warnings.catch_warnings(), serial_blas():
         # Ours says why.
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         problem.unpack_results(solution, SolvingChain(reductions=[_Finished()]), [None])

@@ -7,6 +7,7 @@ rows are summed where they lie. Short ones are first packed, even and odd apart,
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array, BothPrecisions, real_view
 from sparse_recover.lanes import Pointer, lane_count, pointer
@@ -17,7 +18,7 @@ from sparse_recover.operators.runs import (
     join_rows,
     separate_rows,
 )
-from sparse_recover.threads import kernel, run_split, subroutine
+from sparse_recover.threads import kernel, run_split
 
 # Numbers per packed run: four such runs stay in the first-level cache.
 _RUN = 512
@@ -85,7 +86,7 @@ def _along_axis(
     )
 
 
-@subroutine
+@register_jitable
 def filter_rows(
     start: int, stop: int, split: bool, x: Pointer, low: Pointer, high: Pointer,
     side: int, inner: int, taps: Pointer, lags: int, room: Pointer,
@@ -116,7 +117,7 @@ def filter_rows(
             block, row = block + 1, 0
 
 
-@subroutine
+@register_jitable
 def _wrapped(row: int, period: int) -> int:
     """row % period, without a division."""
     while row < 0:
@@ -126,7 +127,7 @@ def _wrapped(row: int, period: int) -> int:
     return row
 
 
-@subroutine
+@register_jitable
 def split_row(
     low: Pointer, high: Pointer, x: Pointer, row: int, half: int, inner: int,
     taps: Pointer, lags: int,
@@ -137,14 +138,14 @@ def split_row(
     filter_pair(low, high, inner, x, x, *starts, 2 * inner, 2 * half * inner, taps, lags)
 
 
-@subroutine
+@register_jitable
 def merged_rows(row: int, half: int, lags: int) -> tuple[int, int]:
     """The two rows of x that `merge_row` makes. They depend on the same rows of the channels."""
     second = 2 * row + lags % 2
     return _wrapped(second - 1, 2 * half), second
 
 
-@subroutine
+@register_jitable
 def merge_row(
     first: Pointer, second: Pointer, low: Pointer, high: Pointer, row: int, half: int, inner: int,
     taps: Pointer, lags: int,
@@ -153,7 +154,7 @@ def merge_row(
     filter_pair(first, second, inner, low, high, at, at, inner, half * inner, taps, lags)
 
 
-@subroutine
+@register_jitable
 def _split_packed(
     x: Pointer, low: Pointer, high: Pointer, row: int, rows: int, half: int, inner: int,
     taps: Pointer, lags: int, room: Pointer,
@@ -167,12 +168,10 @@ def _split_packed(
         source, done = 0, done + run
     u, v = (odd, even + inner) if lag else (even, odd)
     at = row * inner
-    filter_pair(
-        low + at, high + at, rows * inner, u, v, np.intp(0), np.intp(0), inner, size, taps, lags
-    )
+    filter_pair(low + at, high + at, rows * inner, u, v, 0, 0, inner, size, taps, lags)
 
 
-@subroutine
+@register_jitable
 def _merge_packed(
     x: Pointer, low: Pointer, high: Pointer, row: int, rows: int, half: int, inner: int,
     taps: Pointer, lags: int, room: Pointer,
@@ -185,9 +184,7 @@ def _merge_packed(
         copy(u + done * inner, low + source * inner, run * inner)
         copy(v + done * inner, high + source * inner, run * inner)
         source, done = 0, done + run
-    filter_pair(
-        first, second, (rows + lag) * inner, u, v, np.intp(0), np.intp(0), inner, size, taps, lags
-    )
+    filter_pair(first, second, (rows + lag) * inner, u, v, 0, 0, inner, size, taps, lags)
     even, odd = (second, first + inner) if lag else (first, second)
     join_rows(even, odd, x + 2 * row * inner, rows, inner)
 

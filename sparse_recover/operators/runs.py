@@ -4,6 +4,7 @@ A run's last vector overlaps the one before, so no output may overlap an input.
 """
 
 import numpy as np
+from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
 from sparse_recover.lanes import (
@@ -17,10 +18,10 @@ from sparse_recover.lanes import (
     unzip,
     zeros,
 )
-from sparse_recover.threads import kernel, subroutine
+from sparse_recover.threads import kernel
 
 
-@subroutine
+@register_jitable
 def copy(out: Pointer, source: Pointer, size: int) -> None:
     step = lane_count(out)
     if size < step:
@@ -32,7 +33,7 @@ def copy(out: Pointer, source: Pointer, size: int) -> None:
         store(out + j, load(source + j))
 
 
-@subroutine
+@register_jitable
 def separate_rows(even: Pointer, odd: Pointer, source: Pointer, pairs: int, inner: int) -> None:
     """Deal `pairs` pairs of rows of `inner` numbers out to `even` and `odd`."""
     step, size = lane_count(even), pairs * inner
@@ -49,7 +50,7 @@ def separate_rows(even: Pointer, odd: Pointer, source: Pointer, pairs: int, inne
         store(odd + j, b)
 
 
-@subroutine
+@register_jitable
 def join_rows(even: Pointer, odd: Pointer, out: Pointer, pairs: int, inner: int) -> None:
     """The inverse of `separate_rows`."""
     step, size = lane_count(even), pairs * inner
@@ -66,7 +67,7 @@ def join_rows(even: Pointer, odd: Pointer, out: Pointer, pairs: int, inner: int)
         store(out + 2 * j + step, b)
 
 
-@subroutine
+@register_jitable
 def filter_pair(
     p: Pointer, q: Pointer, size: int, u: Pointer, v: Pointer,
     u_first: int, v_first: int, stride: int, period: int, taps: Pointer, lags: int,
@@ -100,12 +101,12 @@ def filter_pair(
         store(q + j, q_j)
 
 
-@subroutine
+@register_jitable
 def _next(at: int, stride: int, period: int) -> int:
     return at + stride - (period if at + stride >= period else 0)
 
 
-@subroutine
+@register_jitable
 def sum_runs(
     out: Pointer, size: int, source: Pointer, starts: Array, taps: Array, fresh: bool
 ) -> None:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array, Shape
 from sparse_recover.lanes import Pointer, pointer
@@ -14,7 +15,7 @@ from sparse_recover.operators.filter_bank import (
     split_row,
 )
 from sparse_recover.operators.runs import copy
-from sparse_recover.threads import kernel, run_split, subroutine
+from sparse_recover.threads import kernel, run_split
 
 
 class UndecimatedLevel:
@@ -132,7 +133,7 @@ def _level(
                 copy(band(channel, k) + row * width, slab + at, width)
 
 
-@subroutine
+@register_jitable
 def _within_slab(
     split: bool, slab: Pointer, spare: Pointer, merged: Pointer, steps: Pointer, most: int,
     parts: int, taps: Pointer, lags: int, room: Pointer,
@@ -151,6 +152,6 @@ def _within_slab(
             )
             rows = outer * (side // 2)
             places = (whole + at, halves + at, halves + at + rows * inner)
-            filter_rows(rows - rows, rows, split, *places, side, inner, taps, lags, room)
+            filter_rows(0, rows, split, *places, side, inner, taps, lags, room)
         slab, spare, pieces = out, slab, 2 * pieces if split else pieces // 2
     return slab

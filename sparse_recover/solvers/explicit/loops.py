@@ -1,8 +1,4 @@
-"""Vector loops for other kernels to call. BLAS would wake its threads for each one.
-
-Throughout this package, what only kernels call is `register_jitable`: it inherits their
-flags, and compiles sooner for having no Python wrapper.
-"""
+"""Vector loops for other kernels to call. BLAS would wake its threads for each one."""
 
 from numba.extending import register_jitable
 
