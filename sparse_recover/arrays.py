@@ -1,5 +1,6 @@
 """Precision and inner products of real and complex arrays."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,9 @@ from sparse_recover.threads import kernel
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 Map = Callable[[Array], Array]
+
+# A prime, so that no column of an image falls into only a few of the sums.
+_SKETCH_SIZE = 8191
 
 _DTYPES: dict[tuple[bool, bool], np.dtype[Any]] = {
     (True, False): np.dtype(np.float32),
@@ -91,6 +95,27 @@ def random_signs(size: int) -> Array:
     """A reproducible probe of ±1, far cheaper to draw than a Gaussian one."""
     bits = np.unpackbits(np.frombuffer(np.random.default_rng(0).bytes(size // 8 + 1), np.uint8))
     return 2.0 * bits[:size] - 1
+
+
+def sketch(array: Array) -> Array:
+    """A short linear image of `array` that keeps distances: to about 2%, or exactly if it fits."""
+    values = real_view(np.ascontiguousarray(array))
+    sums = np.zeros(min(values.size, _SKETCH_SIZE))
+    _add_signed_blocks(values, _sketch_signs(), sums)
+    return sums
+
+
+@functools.cache
+def _sketch_signs() -> Array:
+    return random_signs(2 * _SKETCH_SIZE)
+
+
+@kernel
+def _add_signed_blocks(values: Array, signs: Array, sums: Array) -> None:
+    for block, first in enumerate(range(0, values.size, sums.size)):
+        part, flips = values[first : first + sums.size], signs[block * 5003 % sums.size :]
+        for j in range(part.size):
+            sums[j] += flips[j] * part[j]
 
 
 def gaussian(size: int, *, complex: bool, seed: int = 0) -> Array:

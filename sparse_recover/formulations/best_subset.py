@@ -88,7 +88,7 @@ def best_subset(
         # No model states EBIC's penalty, but its answer is the best subset of its own size.
         size = cp.Parameter(nonneg=True, name="k", value=problem.k)
         model = within_budget(data, _counter(problem), size)
-    result = solve(model, time_limit=time_limit, **_planned(options, plan))
+    result = solve(model, time_limit=time_limit, **_planned({"dtype": data.dtype, **options}, plan))
     if criterion == "ebic":
         size.value = chosen["k"] = int(_counter(problem)(model.variables()[0]).value)
     return replace(result, chosen=chosen)

@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, Shape, is_complex, with_precision
+from sparse_recover.arrays import Array, Shape, is_complex, is_single, with_precision
 from sparse_recover.checks import as_array, as_choice, as_number, as_shape, as_shaped
 from sparse_recover.operators import Diagonal, Mask, Operator, operator
 from sparse_recover.operators.matrix import Matrix
@@ -22,7 +22,7 @@ class Measurement:
     """y = A x + noise of one level, where x has shape `A.dims` and y has shape `A.dimsd`.
 
     `sigma` is that level, or None if it is not known. If bad measurements were dropped,
-    `grid` marks where the others lay.
+    `grid` marks where the others lay. `dtype` is the precision that the data came in.
     """
 
     A: Operator
@@ -31,6 +31,7 @@ class Measurement:
     nonneg: bool
     sigma: float | None = None
     grid: Array | None = None
+    dtype: type = np.float64
 
     @property
     def has_complex_noise(self) -> bool:
@@ -79,17 +80,17 @@ def measure(
 ) -> Measurement:
     """Wrap and check `A` and `y`, even out their noise, and settle the unknown's shape and type."""
     A = operator(A)
+    y = as_shaped(y, "y", A.dimsd, "the output of A", finite=not is_per_measurement(sigma))
+    dtype, y = np.float32 if is_single(y) else np.float64, with_precision(y, False)
     if not is_per_measurement(sigma):
-        y = with_precision(as_shaped(y, "y", A.dimsd, "the output of A"), False)
         data = Measurement(A, y, False, bool(nonneg), _known_level(sigma))
     else:
-        y = with_precision(as_shaped(y, "y", A.dimsd, "the output of A", finite=False), False)
         data = _whitened(Measurement(A, y, False, bool(nonneg)), _levels(sigma, A.dimsd))
     A = _with_shape(data.A, shape, transform)
     complex_data = A.dtype.kind == "c" or is_complex(y)
     real = real or nonneg or A.real_input or (transform is not None and transform.real_input)
     A = A.on_real() if real and complex_data else A
-    return Measurement(A, data.y, complex_data and not real, data.nonneg, data.sigma, data.grid)
+    return replace(data, A=A, is_complex=complex_data and not real, dtype=dtype)
 
 
 def is_per_measurement(sigma: Any) -> bool:

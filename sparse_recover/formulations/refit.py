@@ -41,7 +41,7 @@ def refitted(session: Session, data: Measurement, first: Result, floor: Any = 0.
     x, second = fit_support(session, data, support)
     result = replace(
         first,
-        x=x,
+        x=x.astype(first.x.dtype),
         method=f"{first.method}; then least squares on {np.count_nonzero(support)} columns",
         chosen={**first.chosen, "support": support},
     )

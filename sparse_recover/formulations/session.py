@@ -27,8 +27,10 @@ class InterruptedSearchError(Exception):
 class Session:
     """Holds the options for `solve`, and gathers `Result.chosen` in `chosen`."""
 
-    def __init__(self, options: dict[str, Any]) -> None:
-        self.options = options
+    def __init__(self, options: dict[str, Any], dtype: Any = None) -> None:
+        self.options = dict(options)
+        # Only the answer is rounded: searches take differences of their trials.
+        self._dtype = self.options.pop("dtype", dtype)
         self.chosen: dict[str, Any] = {}
         limit = options.get("time_limit")
         self._limit = math.inf if limit in (None, math.inf) else as_number(limit, "time_limit")
@@ -64,7 +66,7 @@ class Session:
     def finish(self, problem: cp.Problem, **chosen: Any) -> Result:
         """The solve whose answer the user gets."""
         self.chosen.update(chosen)
-        result = self.quietly(problem)
+        result = self.quietly(problem, dtype=self._dtype)
         if self._cut_short and result.status == "optimal":
             message = "The time limit cut the choice of weight short; raise time_limit."
             result = replace(result, status="user_limit", message=message)

@@ -53,8 +53,9 @@ def basis_pursuit(
     array([0., 0., 2.])
     """
     refuse_conflicts(sigma, epsilon=epsilon)
-    session, W = Session(options), as_transform(transform)
+    W = as_transform(transform)
     data = measure(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg, transform=W)
+    session = Session(options, data.dtype)
 
     def fit(data: Measurement, penalty: L1) -> Result:
         if sigma is None or epsilon is not None:
@@ -100,8 +101,9 @@ def lasso(
     array([2., 0., 0.])
     """
     refuse_conflicts(sigma, select, lam=lam)
-    session, W = Session(options), as_transform(transform)
+    W = as_transform(transform)
     data = measure(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg, transform=W)
+    session = Session(options, data.dtype)
 
     def fit(data: Measurement, penalty: L1) -> Result:
         if lam is not None:
@@ -133,8 +135,8 @@ def dantzig(
     columns where |xⱼ|‖aⱼ‖ > σ. The other arguments are `lasso`'s.
     """
     refuse_conflicts(sigma, select, bound=bound)
-    session = Session(options)
     data = measure(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg)
+    session = Session(options, data.dtype)
     floor: Any = 0.0
     if bound is not None:
         bound = as_weights(bound, "bound", data.A.dims, "the unknown")

@@ -57,7 +57,9 @@ def tv_denoise(
         given = {"lam": lam, "epsilon": epsilon, "sigma": sigma, "select": select}
         return tv_recover(A, y, isotropic=isotropic, nonneg=nonneg, **given, **options)
     data, penalty = measure(A, y, sigma=sigma, nonneg=nonneg), partial(tv, isotropic=isotropic)
-    return Session(options).finish(within_budget(data, penalty, as_number(radius, "radius")))
+    return Session(options, data.dtype).finish(
+        within_budget(data, penalty, as_number(radius, "radius"))
+    )
 
 
 def tv_recover(
@@ -81,8 +83,8 @@ def tv_recover(
     arguments are `lasso`'s.
     """
     refuse_conflicts(_unless_auto(sigma), select, lam=lam, epsilon=epsilon)
-    session, penalty = Session(options), partial(tv, isotropic=isotropic)
     data = _measure_image(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg)
+    session, penalty = Session(options, data.dtype), partial(tv, isotropic=isotropic)
     if lam is not None:
         return session.finish(penalised(data, penalty, as_number(lam, "lam")))
     if epsilon is not None:
@@ -111,9 +113,9 @@ def tv_dantzig(
     The other arguments are `tv_recover`'s.
     """
     refuse_conflicts(_unless_auto(sigma), bound=bound)
-    session, penalty = Session(options), partial(tv, isotropic=isotropic)
     W, A = operator(transform, name="transform"), _identity(y) if A is None else A
     data = _measure_image(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg, transform=W)
+    session, penalty = Session(options, data.dtype), partial(tv, isotropic=isotropic)
     frame = W.reshaped(data.A.dims)
     if bound is not None:
         bound = as_weights(bound, "bound", W.dimsd, "the transform's output")

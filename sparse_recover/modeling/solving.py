@@ -11,7 +11,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, with_precision
 from sparse_recover.checks import as_count, as_number
 from sparse_recover.modeling import conic, fallback, memory
 from sparse_recover.modeling.affine_rules import UnknownAtomError
@@ -25,6 +25,7 @@ from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.planner import plan
 from sparse_recover.solvers.result import Check, Result
 from sparse_recover.solvers.rewrite import simplify
+from sparse_recover.solvers.rounding import rounded_to_single
 from sparse_recover.solvers.splitting import splitting
 
 # Formulations that offer a choice of algorithm pass their own plan as `solver`.
@@ -45,6 +46,7 @@ def solve(
     warm_start: bool = True,
     progress: bool | None = None,
     callback: Callable[[Result], Any] | None = None,
+    dtype: Any = None,
 ) -> Result:
     """Solve a CVXPY problem with no matrix and no step size, filling in its values and duals.
 
@@ -57,6 +59,8 @@ def solve(
         warm_start: start from the variables' values, and from the last solve of this problem.
         progress: show a progress bar. By default long solves do, on a terminal or in a notebook.
         callback: gets the `Result` so far every few iterations; returning true stops the solve.
+        dtype: `np.float32` gives the variables in single precision, real or complex, unless
+            rounding them would break the promise of `tol`. Named formulations follow their data.
 
     Any status but "optimal" comes with a `NotOptimalWarning`. After a limit or Ctrl-C the
     variables hold the latest iterate.
@@ -66,6 +70,7 @@ def solve(
         None if max_iter is None else as_count(max_iter, "max_iter"),
         time_limit if time_limit in (None, math.inf) else as_number(time_limit, "time_limit"),
         progress,
+        single=_asks_single(dtype),
     )
     solver = _solver_name(solver)
     validate(problem)
@@ -84,6 +89,12 @@ def solve(
     if result.status != "optimal":
         warnings.warn(f"Status {result.status}. {result.message}", NotOptimalWarning, stacklevel=2)
     return result
+
+
+def _asks_single(dtype: Any) -> bool:
+    if (code := np.dtype(dtype).char) not in "fFdD":
+        raise ValueError(f"dtype must be np.float32 or np.float64, got {dtype!r}.")
+    return code in "fF"
 
 
 def _solver_name(solver: Any) -> str | Planner:
@@ -131,7 +142,18 @@ def _solve_model(
                 index, convert = model.duals[constraint.id]
                 value = np.reshape(convert(dual_of(outcome.point, index)), constraint.shape)
             duals[constraint.id] = value.copy() if value.ndim else value.item()
-    return _report(problem, model, outcome, duals, settings)
+    has_answer = outcome.status not in cp.settings.INF_OR_UNB
+    if not (
+        settings.single
+        and has_answer
+        and (rounded := rounded_to_single(form, outcome, settings.tol))
+    ):
+        return _report(problem, model, outcome, duals, settings)
+    # CVXPY evaluates the objective first, in double precision.
+    result = _report(problem, model, rounded, duals, settings)
+    for variable in problem.variables():
+        variable.save_value(with_precision(variable.value, True))
+    return result if result.x is None else replace(result, x=problem.variables()[0].value)
 
 
 def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[Method]:

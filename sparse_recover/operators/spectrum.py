@@ -55,6 +55,8 @@ class Spectrum:
         )
 
     def scaled(self, factor: float | Array) -> Spectrum:
+        if np.ndim(factor) == 0 and factor == 1:
+            return self
         return replace(self, values=np.asarray(self.values * factor))
 
     def plus(self, other: Spectrum) -> Spectrum | None:

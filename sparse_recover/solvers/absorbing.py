@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from sparse_recover.arrays import Array, length, weighted_square
+from sparse_recover.arrays import Array, length, separation, times
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Form, Term, cast
 from sparse_recover.solvers.functions import Norm2Ball
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
 from sparse_recover.solvers.structure import exact_spectrum
+from sparse_recover.threads import kernel
 
 _USELESS, _PARTIAL, _INVERTIBLE, _ROUND = range(4)
 
@@ -25,16 +26,17 @@ class Absorber:
         self.index, self.term = index, form.terms[index]
         self.operator = self.term.maps[block]
         self._unknown, self._spectrum = form.unknowns[block], spectrum
-        # The one direction, such as the constant, that the term does not see, if there is one.
-        self.blind_spot: Array | None = None
         if spectrum is not None and not spectrum.is_scalar:
             self._basis = Basis(spectrum, self._unknown)
-            values = self._basis.diagonal(spectrum)
-            unseen = values <= 1e-26 * values.max()
-            self._inverse = np.divide(1, values, out=np.zeros_like(values), where=~unseen)
-            self._unseen = unseen * self._basis.multiplicity
-            if self._unseen.sum() == 1 and spectrum.is_complete:
-                self.blind_spot = self._basis.inverse(self._unseen.astype(self._basis.dtype))
+            self._values = self._basis.diagonal(spectrum)
+            self._floor = 1e-26 * self._values.max()
+
+    def blind_spot(self) -> Array | None:
+        """The one direction, such as the constant, that the term does not see, if there is one."""
+        if self._spectrum is None or self._spectrum.is_scalar or not self._spectrum.is_complete:
+            return None
+        unseen = (self._values <= self._floor) * self._basis.multiplicity
+        return self._basis.inverse(unseen.astype(self._basis.dtype)) if unseen.sum() == 1 else None
 
     def absorb(self, residual: Array) -> tuple[Array, float]:
         """A fresh array to subtract from the dual, and the norm of the residual that is left."""
@@ -48,17 +50,29 @@ class Absorber:
             gain = float(self._spectrum.values)
             return self._forth(residual / gain), 0.0
         coefficients = self._basis.forward(residual)
-        left = math.sqrt(weighted_square(coefficients, self._unseen))
+        outside = 0.0
         if not self._spectrum.is_complete:
-            left = math.hypot(left, length(residual - self._basis.inverse(coefficients.copy())))
-        coefficients *= self._inverse
-        return self._forth(self._basis.inverse(coefficients)), left
+            outside = separation(residual, self._basis.inverse(coefficients.copy()))
+        del residual
+        unseen = _divide(coefficients, self._values, self._floor, self._basis.multiplicity)
+        return self._forth(self._basis.inverse(coefficients)), math.hypot(unseen, outside)
 
     def _forth(self, x: Array) -> Array:
         return cast(self.operator.apply(x), self.term.is_complex)
 
     def _back(self, y: Array) -> Array:
         return self._unknown.cast(self.operator.apply_adjoint(y))
+
+
+@kernel
+def _divide(coefficients: Array, values: Array, floor: float, counts: Array) -> float:
+    """Divide by the `values` above `floor`; zero the other coefficients and return their norm."""
+    square = 0.0
+    for j in range(values.size):
+        c, is_seen = coefficients[j], values[j] > floor
+        square += 0.0 if is_seen else counts[j] * (c.real * c.real + c.imag * c.imag)
+        coefficients[j] = times(c, 1 / values[j] if is_seen else 0.0)
+    return math.sqrt(square)
 
 
 def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None:

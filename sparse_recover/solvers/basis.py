@@ -23,7 +23,7 @@ class Basis:
         self._shape = (size,) if spectrum.basis == "identity" else spectrum.values.shape
         self._halved = spectrum.basis == "fft" and not unknown.is_complex
         self.dtype = complex if unknown.is_complex or self._halved else float
-        counts = np.ones(self._shape)
+        counts = np.ones(self._shape, np.uint8)
         if self._halved:
             counts[..., 1 : (self._shape[-1] + 1) // 2] = 2
         self.multiplicity = self._stored(counts)

@@ -18,16 +18,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array, inner, length, separation
+from sparse_recover.arrays import Array, inner, length, separation, sketch
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
-from sparse_recover.solvers.scales import first_guess
+from sparse_recover.solvers.scales import natural_sizes
 
 # Relative errors of a product K x, and of an equality that is met exactly.
 _ROUNDING = 1e-14
@@ -53,6 +52,7 @@ class Certificate:
         value: the objective, without constants.
         gap: the relative excess over the optimum; violations count at their duals' prices.
         violation: the worst relative violation of a constraint.
+        price: what the violations would cost at their duals' prices.
         needs_polish: whether an equality that can be met to rounding is not.
     """
 
@@ -60,6 +60,7 @@ class Certificate:
     gap: float
     violation: float = 0.0
     needs_polish: bool = False
+    price: float = 0.0
 
     @property
     def error(self) -> float:
@@ -83,40 +84,42 @@ class Certifier:
     def __init__(self, form: Form) -> None:
         self.form = form
         self._absorbers: list[Absorber | None] = []
+        self._blind_gains: list[dict[int, float]] = []
         self._trail: list[tuple[int, Sequence[Array]]] = []
         size = sum(unknown.size for unknown in form.unknowns)
         self._caution = min(max((_SMALL / size) ** 3, _LEAST_CAUTION), 1.0)
 
-    @cached_property
-    def natural_sizes(self) -> list[float]:
-        """The norm that the data suggest for each block."""
-        return [length(block) for block in first_guess(self.form)]
-
     def __call__(self, point: Point, iteration: int) -> Certificate:
+        """The point's duals must lie in their conjugates' domains: see `Form.admissible`."""
         terms = self.form.terms
         if terms and not point.duals:
             # A search keeps to its constraints, and brings its own bound.
-            return Certificate(sum(t.function.value(t.residual(point.x)) for t in terms), point.gap)
+            return Certificate(appraise(self.form, point)[0], point.gap)
         sizes = [length(block) for block in point.x]
-        duals = [term.function.clip_dual(y) for term, y in zip(terms, point.duals, strict=True)]
-        readings = [_read(term, point.x, y, sizes) for term, y in zip(terms, duals, strict=True)]
-        linear = sum(inner(c, point.x[block]) for block, c in self.form.linear.items())
-        value = linear + sum(reading.value for reading in readings)
-        violation = max((reading.violation for reading in readings), default=0.0)
+        for block in range(len(self._absorbers), len(sizes)):
+            self._choose_absorber(block, sizes[block])
+        duals, readings = point.duals, _read_all(self.form, point)
+        value, violation, price = _totals(self.form, point, readings)
         needs_polish = any(reading.is_inexact for reading in readings)
         if not math.isfinite(value + sum(sizes)):
             return Certificate(value, math.inf, violation)
         if not self.form.linear and value <= sum(map(_negligible, terms, readings)):
-            return Certificate(value, 0.0, violation, needs_polish)
+            return Certificate(value, 0.0, violation, needs_polish, price)
         noise = _ROUNDING * sum(r.scale * length(y) for r, y in zip(readings, duals, strict=True))
-        total = abs(linear) + value - linear
+        penalties = sum(reading.value for reading in readings)
+        total = abs(value - penalties) + penalties
         excess = self._excess(readings, duals, sizes, total, self._way_left(point, iteration))
-        excess = max(excess, 0.0) + sum(reading.price for reading in readings)
+        excess = max(excess, 0.0) + price
         optimum = -value if value < 0 else value - excess
         gap = excess / optimum if optimum > 0 else math.inf
         return Certificate(
-            value, min(gap, _EXACT) if excess <= noise else gap, violation, needs_polish
+            value, min(gap, _EXACT) if excess <= noise else gap, violation, needs_polish, price
         )
+
+    def iterations_to_sharpen(self, iteration: int) -> float:
+        """How soon the way come can be measured from a later point, which lowers the estimate."""
+        ahead = (1.5 * then - iteration for then, _ in self._trail if 1.5 * then > iteration)
+        return min(ahead, default=0.0)
 
     def _way_left(self, point: Point, iteration: int) -> list[float] | None:
         """How far each block may be from the optimum, by how far it has lately come."""
@@ -124,13 +127,14 @@ class Certifier:
             return None
         old = [entry for entry in self._trail if 1.5 * entry[0] <= iteration][-1:]
         self._trail = old + [entry for entry in self._trail if 1.5 * entry[0] > iteration]
+        sketches = [sketch(block) for block in point.x]
         if not self._trail or iteration >= 1.25 * self._trail[-1][0]:
-            self._trail.append((iteration, point.x))
+            self._trail.append((iteration, sketches))
         if not old:
             return None
         margin = _TRAVEL_MARGIN * max(1, iteration / _QUICK)
         return [
-            margin * separation(now, then) for now, then in zip(point.x, old[0][1], strict=True)
+            margin * separation(now, then) for now, then in zip(sketches, old[0][1], strict=True)
         ]
 
     def _excess(
@@ -142,10 +146,6 @@ class Certifier:
         ways: Sequence[float] | None,
     ) -> float:
         form = self.form
-        self._absorbers = self._absorbers or [
-            choose_absorber(form, block, (sizes[block] or 1.0) / math.sqrt(unknown.size))
-            for block, unknown in enumerate(form.unknowns)
-        ]
 
         def fenchel(ys: Sequence[Array]) -> float:
             parts = zip(form.terms, readings, ys, strict=True)
@@ -160,10 +160,8 @@ class Certifier:
         cautious = unabsorbed
         for absorber in absorbers if stretch > 1 else ():
             index, term = absorber.index, absorber.term
-            inside = term.function.clip_dual(stationary[index])
             distance = self._distance(term, readings[index].z, total)
-            cautious += separation(stationary[index], inside) * distance
-            stationary[index] = inside
+            cautious += term.function.clip_own_dual(stationary[index]) * distance
         cautious += fenchel(stationary)
         if self._caution == 1 or (is_simple and stretch == 1 and not unabsorbed):
             return cautious
@@ -182,18 +180,15 @@ class Certifier:
         """Stationary duals, each block's residual, and the charge for what no term absorbs."""
         stationary, residuals, unabsorbed = list(duals), [], 0.0
         for block, absorber in enumerate(self._absorbers):
-            residual = self.form.adjoint(block, dict(enumerate(duals)))
-            residual = self.form.unknowns[block].zeros() if residual is None else residual
-            if block in self.form.linear:
-                residual = residual + self.form.linear[block]
-            left = length(residual)
-            residuals.append(left)
+            # Held in a list, so that the absorber can let it go.
+            held = [self._residual(block, duals)]
+            residuals.append(left := length(held[0]))
             if absorber is not None:
-                change, left = absorber.absorb(residual)
+                change, left = absorber.absorb(held.pop())
                 stationary[absorber.index] = np.subtract(duals[absorber.index], change, out=change)
             if not left:
                 continue
-            distance = max(sizes[block], self.natural_sizes[block]) or 1.0
+            distance = max(sizes[block], natural_sizes(self.form)[block]) or 1.0
             # Along a single direction, any term that sees it limits the distance.
             for index, gain in self._blind_gains[block].items():
                 term, z = self.form.terms[index], readings[index].z
@@ -201,30 +196,52 @@ class Certifier:
             unabsorbed += left * distance
         return stationary, residuals, unabsorbed
 
-    @cached_property
-    def _blind_gains(self) -> list[dict[int, float]]:
-        """For each block, how strongly each data term sees the absorber's blind spot."""
-        gains = []
-        for block, absorber in enumerate(self._absorbers):
-            spot = None if absorber is None else absorber.blind_spot
-            seen = {
-                index: length(term.maps[block].apply(spot))
-                for index, term in enumerate(self.form.terms)
-                if spot is not None and term.sole and block in term.maps and term.offset is not None
-            }
-            gains.append({index: gain for index, gain in seen.items() if gain})
-        return gains
+    def _residual(self, block: int, duals: Sequence[Array]) -> Array:
+        residual = self.form.adjoint(block, dict(enumerate(duals)))
+        residual = self.form.unknowns[block].zeros() if residual is None else residual
+        return residual + self.form.linear[block] if block in self.form.linear else residual
+
+    def _choose_absorber(self, block: int, size: float) -> None:
+        """Also note how strongly each data term sees the absorber's blind spot."""
+        form = self.form
+        absorber = choose_absorber(form, block, (size or 1) / math.sqrt(form.unknowns[block].size))
+        spot = None if absorber is None else absorber.blind_spot()
+        seen = {
+            index: length(term.maps[block].apply(spot))
+            for index, term in enumerate(form.terms)
+            if spot is not None and term.sole and block in term.maps and term.offset is not None
+        }
+        self._absorbers.append(absorber)
+        self._blind_gains.append({index: gain for index, gain in seen.items() if gain})
 
     def _distance(self, term: Term, z: Array, total: float) -> float:
         """How far the term's argument can plausibly be from its optimal value."""
         root, f = math.sqrt(term.size), term.function
         if term.offset is not None and f.restricts and not f.slope(1.0, term.size):
             return 2 * length(z)
-        distance = max(length(z), _reach(term, self.natural_sizes)) or 1.0
+        distance = max(length(z), _reach(term, natural_sizes(self.form))) or 1.0
         # Solves distance·root·slope = total, for slopes from constant to proportional.
         for _ in range(12 if total and f.slope(1.0, term.size) else 0):
             distance = math.sqrt(distance * total / (root * f.slope(distance / root, term.size)))
         return distance
+
+
+def appraise(form: Form, point: Point) -> tuple[float, float, float]:
+    """A point's value, violation and price, as its `Certificate` has them."""
+    if not point.duals:
+        return sum(t.function.value(t.residual(point.x)) for t in form.terms), 0.0, 0.0
+    return _totals(form, point, _read_all(form, point))
+
+
+def _read_all(form: Form, point: Point) -> list[_Reading]:
+    sizes = [length(block) for block in point.x]
+    return [_read(t, point.x, y, sizes) for t, y in zip(form.terms, point.duals, strict=True)]
+
+
+def _totals(form: Form, point: Point, readings: Sequence[_Reading]) -> tuple[float, float, float]:
+    linear = sum(inner(c, point.x[block]) for block, c in form.linear.items())
+    violation = max((reading.violation for reading in readings), default=0.0)
+    return linear + sum(r.value for r in readings), violation, sum(r.price for r in readings)
 
 
 def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> _Reading:

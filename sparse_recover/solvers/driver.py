@@ -15,6 +15,7 @@ from sparse_recover.solvers.lasso_finish import sharpen_lasso
 from sparse_recover.solvers.polish import polish
 from sparse_recover.solvers.progress import Progress
 from sparse_recover.solvers.result import Check
+from sparse_recover.solvers.scales import natural_sizes
 from sparse_recover.solvers.schedule import Schedule
 
 _CALLBACK_SPACING = 10
@@ -29,6 +30,7 @@ class Settings:
     time_limit: float | None = None
     progress: bool | None = None
     callback: Callable[[Point, Check], bool] | None = None
+    single: bool = False
     started: float = field(default_factory=time.perf_counter)
 
     @property
@@ -69,9 +71,10 @@ def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmS
     except InfeasibleError as error:
         run.outcome.status, run.outcome.message = "infeasible", str(error)
     except KeyboardInterrupt:
-        if run.latest is None:
+        if run.latest is not None:
+            run.certify(run.latest)
+        elif run.outcome.point is None:
             raise
-        run.certify(run.latest.point())
         run.outcome.status, run.outcome.message = "user_limit", "Interrupted."
     finally:
         run.progress.close()
@@ -96,7 +99,8 @@ class _Run:
         self.settings = replace(asked, tol=min(asked.tol, method.tol), time_limit=time_limit)
         longest_wait = _CALLBACK_SPACING if asked.callback else math.inf
         schedule = Schedule(self.settings.tol, method.first_check, longest_wait)
-        suspect = None
+        # The last method's state goes before the next one's is built.
+        suspect = self.latest = None
         for iterate in method.iterates(self.warm):
             if self.form is not (form := method.form or self._given):
                 self.form, self._certifier = form, Certifier(form)
@@ -107,17 +111,14 @@ class _Run:
                 suspect = None
             limit = self._limit_reached()
             if schedule.is_due(iterate) or limit:
-                before = outcome.certificate
-                # The last point goes first, so that two are never in memory.
-                point = outcome.point = self.warm.point = None
-                self._check(point := iterate.point(), limit)
-                schedule.record(iterate, outcome.certificate.error)
-                suspect = point if self._may_diverge(before, point) else None
+                suspect = self._check(iterate, limit)
+                sharper_in = self._certifier.iterations_to_sharpen(outcome.iterations)
+                schedule.record(iterate, outcome.certificate.error, sharper_in)
             elif iterate.figures is not None:
                 outcome.history.append(Check(outcome.iterations, asked.seconds, *iterate.figures))
             self.progress.update(outcome.iterations, schedule.predict(iterate))
         if self.latest is not None and schedule.waiting:
-            self._check(self.latest.point(), None)
+            self._check(self.latest, None)
 
     def _limit_reached(self) -> str | None:
         time_limit = self.settings.time_limit
@@ -127,7 +128,10 @@ class _Run:
             return f"Stopped at the time limit of {time_limit:g} s; raise time_limit to go on."
         return None
 
-    def certify(self, point: Point) -> Certificate:
+    def certify(self, iterate: Iterate) -> Point:
+        # The last point goes first, so that two are never in memory.
+        self.outcome.point = self.warm.point = None
+        point = self.form.admissible(iterate.point())
         certificate = self._certifier(point, self.outcome.iterations)
         if certificate.needs_polish and certificate.gap <= self._polish_below:
             point = polish(self.form, point)
@@ -135,7 +139,7 @@ class _Run:
             certificate = self._certifier(point, self.outcome.iterations)
         is_blunt = _SHARP < certificate.gap <= self.settings.tol
         if is_blunt and (sharp := sharpen_lasso(self.form, point)):
-            sharper = self._certifier(sharp, self.outcome.iterations)
+            sharper = self._certifier(sharp := self.form.admissible(sharp), self.outcome.iterations)
             if sharper.gap < certificate.gap:
                 point, certificate = sharp, sharper
         outcome = self.outcome
@@ -143,11 +147,15 @@ class _Run:
         outcome.certificate = certificate
         figures = (certificate.value, certificate.gap, certificate.violation)
         outcome.history.append(Check(outcome.iterations, self.settings.seconds, *figures))
-        return certificate
+        return point
 
-    def _check(self, point: Point, limit: str | None) -> None:
-        """Certify the point, and end the run if it settles the problem or a limit has come."""
-        certificate, outcome, settings = self.certify(point), self.outcome, self.settings
+    def _check(self, iterate: Iterate, limit: str | None) -> Point | None:
+        """End the run if the iterate settles the problem or a limit has come.
+
+        Returns its point if that may be diverging.
+        """
+        outcome, settings, before = self.outcome, self.settings, self.outcome.certificate
+        point, certificate = self.certify(iterate), outcome.certificate
         assert outcome.point is not None
         if settings.callback is not None and settings.callback(outcome.point, outcome.history[-1]):
             limit = "Stopped by the callback."
@@ -155,6 +163,7 @@ class _Run:
             raise _Finished("optimal", "")
         if limit:
             raise _Finished("user_limit", limit)
+        return point if self._may_diverge(before, point) else None
 
     def _may_diverge(self, before: Certificate, point: Point) -> bool:
         """Whether a violation persists, or a linear term has taken the objective below zero."""
@@ -163,7 +172,7 @@ class _Run:
         return now.value < 0 or (persists and bool(point.duals))
 
     def _look_for_divergence(self, point: Point, following: Point) -> None:
-        natural = self._certifier.natural_sizes
+        natural = natural_sizes(self.form)
         if reason := infeasibility(self.form, point, following, natural):
             raise _Finished("infeasible", reason)
         if reason := unboundedness(self.form, point, self.outcome.certificate.value, natural):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -98,6 +98,11 @@ class Form:
             if block in self.terms[index].maps
         ]
         return sum(parts[1:], start=parts[0]) if parts else None
+
+    def admissible(self, point: Point) -> Point:
+        """The point, with each dual moved to where its term's conjugate is finite."""
+        pairs = zip(self.terms, point.duals, strict=False)
+        return replace(point, duals=[term.function.clip_dual(y) for term, y in pairs])
 
     def direct_term(self, block: int) -> int | None:
         """The term whose exact zeros and bounds the answer for `block` must have."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from sparse_recover.arrays import (
     Array,
-    BothPrecisions,
     length,
     times,
     weighted_square,
@@ -29,7 +28,6 @@ class Primal:
     ) -> None:
         self._basis, self._fitted = layout.basis, layout.fitted
         self._bounds = {k: self._basis.diagonal(bound) for k, bound in layout.bounds.items()}
-        self._counts = BothPrecisions(self._basis.multiplicity)
         self._fit = None
         self._least_metric = math.inf if any(b.any() for b in self._bounds.values()) else 1.0
         if layout.fitted is not None:
@@ -56,7 +54,7 @@ class Primal:
             self._least_metric = metric.min(where=metric > unseen, initial=self._least_metric)
             np.maximum(metric, self._least_metric, out=metric)
         metric = with_precision(metric, single)
-        self._steps, self._weights = 1 / metric, metric * self._counts.like(metric)
+        self._steps, self._weights = 1 / metric, metric * self._basis.multiplicity
         self.state, self._latest = (with_precision(a, single) for a in (self.state, self._latest))
         if self._fit is not None:
             self._fit.set_steps(self._steps)

@@ -1,6 +1,7 @@
 """The units of a problem: a first guess at the unknown, and the size of each term's dual."""
 
 import math
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from sparse_recover.solvers.form import Form, Term, Unknown, cast, rms
 # Duals are at their limits from the start, while a first guess is only so wrong.
 _FIRST_BIAS = 1.5
 
+_sizes: weakref.WeakKeyDictionary[Form, list[float]] = weakref.WeakKeyDictionary()
+
 
 def first_guess(form: Form) -> list[Array]:
     """For each block, its share of a rough fit to the first term that has data."""
@@ -22,7 +25,16 @@ def first_guess(form: Form) -> list[Array]:
             for block in unset:
                 share = target / len(term.maps) if len(term.maps) > 1 else target
                 guess[block] = _rough_fit(term.maps[block], share, form.unknowns[block])
-    return [u.zeros() if x is None else x for u, x in zip(form.unknowns, guess, strict=True)]
+    blocks = [u.zeros() if x is None else x for u, x in zip(form.unknowns, guess, strict=True)]
+    _sizes[form] = [length(block) for block in blocks]
+    return blocks
+
+
+def natural_sizes(form: Form) -> list[float]:
+    """The norm that the data suggest for each block."""
+    if form not in _sizes:
+        first_guess(form)
+    return _sizes[form]
 
 
 def _target(term: Term) -> Array | None:

@@ -11,6 +11,8 @@ _SHORTEST_WAIT = 4
 _LONGEST_STRETCH = 2.5
 # Predictions aim this far below tol, since a near miss costs another check.
 _AIM = 0.8
+# A check waits this share of the iterations more, if the certificate will then be sharper.
+_LONGEST_DELAY = 0.2
 
 
 class Schedule:
@@ -23,7 +25,7 @@ class Schedule:
         self._tol, self._longest_wait = tol, longest_wait
         self._taken, self._due = 0, float(first_check)
         self._error = self._rate = math.inf
-        self.waiting = 0
+        self.waiting, self._sharper = 0, 0.0
 
     def predict(self, iterate: Iterate) -> float:
         if not iterate.residual:
@@ -38,9 +40,12 @@ class Schedule:
             return iterate.residual <= self._tol or self.waiting >= _LONGEST_TRUST
         is_near = iterate.residual == 0 or self.predict(iterate) <= _AIM * self._tol
         is_due = is_near or self._taken + self.waiting >= self._due
+        delay = 0 if iterate.is_gap else self._sharper - self.waiting
+        is_due &= not 0 < delay <= _LONGEST_DELAY * (self._taken + self.waiting)
         return is_due and self.waiting >= max(_SHORTEST_WAIT, 0.06 * self._taken)
 
-    def record(self, iterate: Iterate, error: float) -> None:
+    def record(self, iterate: Iterate, error: float, sharper_in: float) -> None:
+        self._sharper = sharper_in
         taken, stretch = self._taken + self.waiting, _LONGEST_STRETCH
         if self._taken and self.waiting and 0 < self._tol < error < self._error < math.inf:
             power = math.log(self._error / error) / math.log(taken / self._taken)

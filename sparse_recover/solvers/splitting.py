@@ -16,7 +16,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from sparse_recover.arrays import Array, length, with_precision
+from sparse_recover.arrays import Array, length, sketch, with_precision
 from sparse_recover.solvers.dual import Dual, relax
 from sparse_recover.solvers.form import Form, Point, rms
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
@@ -37,7 +37,10 @@ _MOST_SINGLE_STEPS = 2000
 
 
 def splitting(form: Form, special: Mapping[int, Dual] | None = None) -> Method:
-    """`special` gives the duals of terms that take their steps in a way of their own."""
+    """`special` gives the duals of terms that take their steps in a way of their own.
+
+    The warm start must then have a point and every penalty.
+    """
     layouts = [lay_out(form, block) for block in range(len(form.unknowns))]
     name = "ADMM" if all(layout.is_exact for layout in layouts) else "primal–dual splitting"
     steps = "; ".join(dict.fromkeys(map(str, layouts)))
@@ -50,8 +53,8 @@ def splitting(form: Form, special: Mapping[int, Dual] | None = None) -> Method:
 def _iterates(solver: _Splitting, warm: WarmStart) -> Iterator[Iterate]:
     done, size = 0, 0.0
     while True:
-        start = solver.snapshot()
-        mean = solver.snapshot() if done >= _FIRST_AVERAGED else None
+        start = solver.landmarks()
+        mean = [state.copy() for state in solver.states()] if done >= _FIRST_AVERAGED else None
         shortest = SHORTEST_SINGLE_STEP * size if solver.single else 0.0
         least = math.inf
         for count in range(1, max(_SHORTEST_EPOCH, int(_EPOCH_SHARE * done)) + 1):
@@ -70,6 +73,7 @@ def _iterates(solver: _Splitting, warm: WarmStart) -> Iterator[Iterate]:
             if solver.step() > step:
                 solver.swap(mean)
         size = solver.rebalance(start)
+        del start, mean
         solver.single &= step >= shortest and done < _MOST_SINGLE_STEPS
         solver.configure()
         warm.rhos = {index: dual.rho for index, dual in solver.duals.items()}
@@ -84,9 +88,12 @@ class _Splitting:
         self, form: Form, layouts: Sequence[Layout], warm: WarmStart, special: Mapping[int, Dual]
     ) -> None:
         self.form, self.is_exact = form, all(layout.is_exact for layout in layouts)
-        guess = first_guess(form)
+        guess = warm.point.x if special and warm.point else first_guess(form)
         x, duals = (guess, []) if warm.point is None else (warm.point.x, warm.point.duals)
-        rhos = first_penalties(form, guess if any(block.any() for block in guess) else x)
+        if special:
+            rhos, warm.point = [warm.rhos[k] for k in range(len(form.terms))], None
+        else:
+            rhos = first_penalties(form, guess if any(block.any() for block in guess) else x)
         self.primals = [
             (Primal if layout.basis.spectrum.is_complete else PartialPrimal)(
                 form, k, layout, x[k], rhos
@@ -132,8 +139,11 @@ class _Splitting:
     def states(self) -> list[Array]:
         return [primal.state for primal in self.primals] + [d.state for d in self.duals.values()]
 
-    def snapshot(self) -> list[Array]:
-        return [state.copy() for state in self.states()]
+    def landmarks(self) -> list[Array]:
+        """The states, as far as `rebalance` needs them: of a dual, only distances."""
+        return [p.state.copy() for p in self.primals] + [
+            sketch(d.state) for d in self.duals.values()
+        ]
 
     def swap(self, states: list[Array]) -> None:
         parts: list[Primal | Dual] = [*self.primals, *self.duals.values()]
@@ -156,7 +166,7 @@ class _Splitting:
         Returns the length of the iterate, in the same norm as its steps.
         """
         states = self.states()
-        moves = [np.subtract(a, b, out=b) for a, b in zip(states, start, strict=True)]
+        moves = [np.subtract(a, b, out=b) for a, b in zip(self.landmarks(), start, strict=True)]
         square = 0.0
         for dual, size, way in zip(
             self.duals.values(), self._lengths(states), self._lengths(moves), strict=True

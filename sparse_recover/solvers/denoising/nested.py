@@ -59,17 +59,18 @@ def _nested(form: Form, variation: Variation, share: float) -> Method:
     stand_in = Term(variation.box, {0: Identity(variation.gradient.dims)}, None, unknown.is_complex)
     outer = replace(form, terms=(stand_in, *others))
 
-    def iterates(warm: WarmStart) -> Iterator[Iterate]:
+    def resume(start: Point | None) -> tuple[_NestedDual, WarmStart]:
         guess = first_guess(form)
         rhos = dict(zip(form.terms, first_penalties(form, guess), strict=True))
-        start = warm.point or Point(guess, [])
+        start = start or Point(guess, [])
         duals = dict(zip(form.terms, start.duals or map(Term.zeros, form.terms), strict=True))
         rho = share * rhos[variation.term]
-        nested = _NestedDual(stand_in, variation, start.x[0], duals.pop(variation.term), rho)
-        resumed = WarmStart(
-            Point(start.x, [nested.state, *(duals[term] for term in others)]),
-            {index: rhos[term] for index, term in enumerate(others, start=1)},
-        )
+        nested = _NestedDual(stand_in, variation, start.x[0], duals[variation.term], rho)
+        point = Point(start.x, [nested.state, *(duals[term] for term in others)])
+        return nested, WarmStart(point, dict(enumerate([rho, *(rhos[term] for term in others)])))
+
+    def iterates(warm: WarmStart) -> Iterator[Iterate]:
+        nested, resumed = resume(warm.point)
 
         def restore(point: Point) -> Point:
             duals = dict(zip(others, point.duals[1:], strict=True)) | nested.duals()

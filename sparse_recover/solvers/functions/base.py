@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, separation
 
 # One number for all entries, or one each.
 Weights = float | Array
@@ -17,7 +17,7 @@ class Function:
 
     A subclass writes `value`, `conjugate`, `slope`, and `prox` or `dual_prox`. Where the
     conjugate is finite only on part of the space, it writes `clip_dual` and `dual_gauge` too.
-    No method writes to its argument.
+    Only `clip_own_dual` writes to its argument.
     """
 
     # Whether f is infinite somewhere; `project` and `violation` then describe where it is not.
@@ -49,6 +49,13 @@ class Function:
     def clip_dual(self, y: Array) -> Array:
         """The nearest point at which the conjugate is finite."""
         return y
+
+    def clip_own_dual(self, y: Array) -> float:
+        """Overwrite y with `clip_dual(y)`, and return how far it moved."""
+        inside = self.clip_dual(y)
+        distance = separation(y, inside)
+        y[:] = inside
+        return distance
 
     def dual_gauge(self, y: Array) -> float:
         """The least s for which the conjugate is finite at y / s."""

@@ -15,7 +15,12 @@ from sparse_recover.solvers.functions.base import (
     largest_ratio,
     relative_excess,
 )
-from sparse_recover.solvers.functions.groups import clip_groups, group_norms, shrinkage_to
+from sparse_recover.solvers.functions.groups import (
+    clip_groups,
+    clip_groups_in_place,
+    group_norms,
+    shrinkage_to,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,9 @@ class Norm1(Function):
 
     def clip_dual(self, y: Array) -> Array:
         return clip_groups(y, self.group, self.weights)
+
+    def clip_own_dual(self, y: Array) -> float:
+        return clip_groups_in_place(y, self.group, self.weights)
 
     def dual_gauge(self, y: Array) -> float:
         return largest_ratio(group_norms(y, self.group), self.weights)

@@ -1,5 +1,7 @@
 """Norms of groups of entries. A flat array is `group` rows, and each column is a group."""
 
+import math
+
 import numpy as np
 
 from sparse_recover.arrays import Array, times
@@ -18,10 +20,15 @@ def group_norms(z: Array, group: int) -> Array:
 
 def clip_groups(z: Array, group: int, limits: Weights) -> Array:
     """Shorten each group to its limit. Groups within it are returned to the last bit."""
-    clipped = np.empty_like(z)
-    limits = like(np.atleast_1d(limits), z)
-    run_split(_clip, z.size // group, z.nbytes / 6, z, group, limits, clipped)
+    clipped = z.copy()
+    clip_groups_in_place(clipped, group, limits)
     return clipped
+
+
+def clip_groups_in_place(z: Array, group: int, limits: Weights) -> float:
+    """Overwrite z with `clip_groups`, and return how far it moved."""
+    limits = like(np.atleast_1d(limits), z)
+    return math.sqrt(sum(run_split(_clip, z.size // group, z.nbytes / 6, z, group, limits)))
 
 
 def ascend_and_clip(
@@ -80,15 +87,18 @@ def _write_factors(z: Array, count: int, first: int, limits: Array, out: Array) 
 
 
 @kernel
-def _clip(start: int, stop: int, z: Array, group: int, limits: Array, out: Array) -> None:
-    count, buffer = z.size // group, np.empty(_RUN, limits.dtype)
+def _clip(start: int, stop: int, z: Array, group: int, limits: Array) -> float:
+    count, buffer, total = z.size // group, np.empty(_RUN, limits.dtype), 0.0
     for first in range(start, stop, _RUN):
         factors = buffer[: min(_RUN, stop - first)]
         _write_factors(z, count, first, limits, factors)
         for at in range(first, z.size, count):
-            source, target = z[at : at + factors.size], out[at : at + factors.size]
+            run = z[at : at + factors.size]
             for j in range(factors.size):
-                target[j] = times(source[j], factors[j])
+                kept = times(run[j], factors[j])
+                cut, run[j] = run[j] - kept, kept
+                total += cut.real * cut.real + cut.imag * cut.imag
+    return total
 
 
 @kernel

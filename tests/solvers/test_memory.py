@@ -1,0 +1,31 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import sparse_recover as sr
+from sparse_recover.arrays import sketch
+from tests.dense import random_array
+
+
+@pytest.mark.parametrize("shape", [(384, 384), (48, 48, 48)])
+def test_tv_from_fourier_samples_stays_within_25_copies(shape):
+    grid = np.ogrid[tuple(slice(-1, 1, side * 1j) for side in shape)]
+    A = sr.Fourier(shape, sr.variable_density_mask(shape, 0.2))
+    y = A @ ((sum(a * a for a in grid) < 0.6) + 0.02 * random_array(shape))
+    # Compiling allocates too.
+    sr.tv_recover(A, y, lam=0.01, real=True)
+    tracemalloc.start()
+    result = sr.tv_recover(A, y, lam=0.01, real=True)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert result.status == "optimal"
+    assert peak <= 25 * result.x.nbytes
+
+
+@pytest.mark.parametrize("region", [np.s_[:], np.s_[:, 7], np.s_[3], np.s_[100:140, 64:128]])
+def test_a_sketch_keeps_distances(region):
+    a = random_array((512, 512), complex=True)
+    b = a.copy()
+    b[region] += 1e-9
+    assert np.linalg.norm(sketch(a) - sketch(b)) == pytest.approx(np.linalg.norm(a - b), rel=0.05)
