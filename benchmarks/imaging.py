@@ -51,20 +51,20 @@ def misfit(predicted, y):
 
 
 def total_variation(x, isotropic=True):
-    down, right = np.diff(x, axis=0, append=x[-1:]), np.diff(x, axis=1, append=x[:, -1:])
-    return (np.hypot(down, right) if isotropic else abs(down) + abs(right)).sum()
+    steps = abs(np.array([np.diff(x, axis=k, append=x.take([-1], k)) for k in range(x.ndim)]))
+    return (np.sqrt((steps**2).sum(axis=0)) if isotropic else steps).sum()
 
 
 def distance_from(truth):
     return lambda x: np.linalg.norm(x - truth) / np.linalg.norm(truth)
 
 
-def excess_over_optimum(objective, solve):
+def excess_over_optimum(objective, solve, accuracy=OBJECTIVE_ACCURACY):
     """The relative excess of `objective`, as a function of x.
 
     The optimum is its value at `solve(tol)`, ten times more accurate than the race asks.
     """
-    optimum = objective(solve(OBJECTIVE_ACCURACY / 10).x)
+    optimum = objective(solve(accuracy / 10).x)
     return lambda x: objective(x) / optimum - 1
 
 
