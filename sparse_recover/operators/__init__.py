@@ -14,9 +14,8 @@ from sparse_recover.operators.multi_coil import MultiCoil
 from sparse_recover.operators.nonuniform import NonuniformFourier
 from sparse_recover.operators.pointwise import Diagonal, Mask
 from sparse_recover.operators.radon import Radon
-from sparse_recover.operators.stack import dictionary, stack
 from sparse_recover.operators.wavelet import Wavelet
-from sparse_recover.operators.wrap import operator
+from sparse_recover.operators.wrap import dictionary, operator, stack
 
 __all__ = [
     "Band",

@@ -1,4 +1,4 @@
-"""Operators stacked on one input, or joined into a dictionary."""
+"""Operators stacked on one input."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import same_factors
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
-from sparse_recover.operators.wrap import operator
 
 
 class Stack(Operator):
@@ -77,19 +76,3 @@ class Stack(Operator):
         if any(matrix is None for matrix in matrices):
             return None
         return scipy.sparse.vstack(matrices, format="csr")
-
-
-def stack(*operators: Any) -> Stack:
-    """Apply several operators to one input. `split` cuts the flat output into their parts."""
-    blocks = [operator(op) for op in operators]
-    if any(block.real_input for block in blocks):
-        blocks = [block.on_real() for block in blocks]
-    return Stack(blocks)
-
-
-def dictionary(*transforms: Any) -> Operator:
-    """[T₁ᴴ, T₂ᴴ, …]: synthesis from the atoms of several transforms.
-
-    `D.H.split(coefficients)` gives each transform's coefficients.
-    """
-    return stack(*transforms).H

@@ -12,29 +12,34 @@ import numpy as np
 import scipy.fft
 
 from sparse_recover.arrays import Array, BothPrecisions
-from sparse_recover.operators.algebra import Adjoint, factors_of
+from sparse_recover.operators.algebra import Adjoint, factors_of, product
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.fourier import FFT_PASSES, Fourier
+from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.wavelet import Wavelet
 from sparse_recover.threads import kernel, run_split
 
 
 def fused(op: Operator) -> Operator:
-    """The same map of complex arrays, faster if it is `Fourier @ Wavelet.H` with even sides."""
-    match factors_of(op):
-        case (Fourier() as fourier, Adjoint(inner=Wavelet() as wavelet)):
+    """The same map of complex arrays, faster if it starts with samples of `Fourier @ Wavelet.H`."""
+    factors, kept = factors_of(op), np.arange(op.shape[0])
+    if isinstance(first := factors[0], Gather) and first.row_gain:
+        factors, kept = factors[1:], first.indices
+    match factors:
+        case (Fourier() as fourier, Adjoint(inner=Wavelet() as wavelet), *rest):
             halves = wavelet.levels and not any(side % 2 for side in wavelet.dims)
             if halves and not wavelet.undecimated and fourier.dims == wavelet.dims:
-                return WaveletSamples(fourier, wavelet)
+                return product(WaveletSamples(fourier, wavelet, kept), *rest)
     return op
 
 
 class WaveletSamples(Operator):
-    def __init__(self, fourier: Fourier, wavelet: Wavelet) -> None:
+    def __init__(self, fourier: Fourier, wavelet: Wavelet, kept: Array) -> None:
         half = tuple(side // 2 for side in wavelet.dims)
         self._coarse = Wavelet(half, wavelet.wavelet, wavelet.levels - 1)
         self._bands_shape = (2 ** len(half), *half)
-        frequencies, factors = fourier.samples()
+        every, factors = fourier.samples()
+        frequencies, factors = [frequency[kept] for frequency in every], factors[kept]
         self._positions = np.ravel_multi_index(frequencies, half, mode="wrap").astype(np.uintp)
         responses = factors[None] / math.sqrt(math.prod(wavelet.dims))
         for side, frequency in zip(wavelet.dims, frequencies, strict=True):
@@ -43,7 +48,7 @@ class WaveletSamples(Operator):
             pair = scipy.fft.fft(atoms).take(frequency, axis=1)
             responses = (responses[:, None] * pair).reshape(-1, frequency.size)
         self._responses = BothPrecisions(responses)
-        super().__init__(wavelet.dimsd, fourier.dimsd, complex_output=True, row_gain=1.0)
+        super().__init__(wavelet.dimsd, kept.shape, complex_output=True, row_gain=1.0)
 
     def _forward(self, x: Array) -> Array:
         responses = self._responses.like(x)

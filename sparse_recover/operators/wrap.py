@@ -1,30 +1,17 @@
-"""Wrap arrays and other libraries' operators."""
+"""Wrap arrays and other libraries' operators, alone or several together."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pylops
 import scipy.sparse.linalg
 
-from sparse_recover.arrays import (
-    Array,
-    gaussian,
-    inner,
-    is_complex,
-    is_single,
-    length,
-    with_precision,
-)
 from sparse_recover.checks import as_shape
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.foreign import Foreign
 from sparse_recover.operators.matrix import Matrix
-from sparse_recover.operators.pointwise import Diagonal, Gather
-
-# Loose enough for operators that compute in single precision, or to a set accuracy.
-_ADJOINT_TOLERANCE = 1e-4
-_STRUCTURE_TOLERANCE = 1e-13
+from sparse_recover.operators.stack import Stack
+from sparse_recover.operators.translation import translate
 
 
 def operator(obj: Any, dims: Any = None, *, name: str = "A") -> Operator:
@@ -48,114 +35,28 @@ def operator(obj: Any, dims: Any = None, *, name: str = "A") -> Operator:
     return op.reshaped(dims)
 
 
+def stack(*operators: Any) -> Stack:
+    """Apply several operators to one input. `split` cuts the flat output into their parts."""
+    blocks = [operator(op) for op in operators]
+    if any(block.real_input for block in blocks):
+        blocks = [block.on_real() for block in blocks]
+    return Stack(blocks)
+
+
+def dictionary(*transforms: Any) -> Operator:
+    """[T₁ᴴ, T₂ᴴ, …]: synthesis from the atoms of several transforms.
+
+    `D.H.split(coefficients)` gives each transform's coefficients.
+    """
+    return stack(*transforms).H
+
+
 def _convert(obj: Any, name: str) -> Operator:
     if isinstance(obj, Operator):
         return obj
     if isinstance(obj, pylops.LinearOperator):
-        return _from_pylops(obj, name).reshaped(obj.dims, obj.dimsd)
+        ours = translate(obj, lambda part: _convert(part, name), name)
+        return (ours or Foreign(obj, name)).reshaped(obj.dims, obj.dimsd)
     if isinstance(obj, scipy.sparse.linalg.LinearOperator):
         return Foreign(obj, name)
     return Matrix(obj, name)
-
-
-def _from_pylops(op: pylops.LinearOperator, name: str) -> Operator:
-    """Open PyLops' algebra, so that each factor keeps its structure and its imaginary part."""
-    # By name, since these classes are private; any other class is simply probed.
-    match type(op).__name__ if type(op).__module__.startswith("pylops.") else None:
-        case "_ProductLinearOperator":
-            return _convert(op.args[0], name) @ _convert(op.args[1], name)
-        case "_SumLinearOperator":
-            return _convert(op.args[0], name) + _convert(op.args[1], name)
-        case "_ScaledLinearOperator":
-            return _convert(op.args[0], name) * op.args[1]
-        case "_AdjointLinearOperator":
-            return _convert(op.args[0], name).H
-        case "MatrixMult" if op.A.shape == op.shape:
-            return Matrix(op.A, name)
-        case "Diagonal":
-            return Diagonal(np.broadcast_to(op.diag, op.dims))
-        case "Restriction":
-            positions = np.arange(op.shape[1]).reshape(op.dims)
-            return Gather(op.dims, positions.take(op.iava, axis=op.axis))
-    return Foreign(op, name)
-
-
-class Foreign(Operator):
-    """An operator known only by its products. Declared types are unreliable, so it is probed."""
-
-    def __init__(self, source: Any, name: str) -> None:
-        self.source = source
-        rows, columns = source.shape
-        try:
-            image = np.asarray(source.matvec(gaussian(columns, complex=False)))
-            preimage = np.asarray(source.rmatvec(gaussian(rows, complex=is_complex(image))))
-        except NotImplementedError as error:
-            raise ValueError(f"{name} has no adjoint; give it an rmatvec.") from error
-        if not (np.isfinite(image).all() and np.isfinite(preimage).all()):
-            raise ValueError(f"{name} returns NaN or infinity for finite input; check its data.")
-        # A complex dtype does not make an operator complex; nor does a real one make it real.
-        self._complex_range = is_complex(image) and bool(image.imag.any())
-        self._complex_domain = is_complex(preimage) and bool(preimage.imag.any())
-        if self._complex_range and not self._complex_domain:
-            real_input, real_output = True, False
-        elif self._complex_domain and not is_complex(image):
-            real_input, real_output = False, True
-        else:
-            real_input = real_output = False
-            self._complex_domain = self._complex_range
-        super().__init__(
-            getattr(source, "dims", (columns,)),
-            getattr(source, "dimsd", (rows,)),
-            complex_output=self._complex_range or self._complex_domain,
-            real_input=real_input,
-            real_output=real_output,
-        )
-        self._probe(name)
-
-    def _forward(self, x: Array) -> Array:
-        return _call(self.source.matvec, x, self._complex_domain, self._complex_range)
-
-    def _backward(self, y: Array) -> Array:
-        return _call(self.source.rmatvec, y, self._complex_range, self._complex_domain)
-
-    def _probe(self, name: str) -> None:
-        x = gaussian(self.shape[1], complex=self._complex_domain, seed=1)
-        noise = gaussian(self.shape[0], complex=self._complex_range, seed=2)
-        image, preimage = self.apply(x), self.apply_adjoint(noise)
-        back = self.apply_adjoint(image)
-        # Random vectors catch a wrong shape of adjoint; y = A x catches a slightly wrong scale.
-        spread = math.hypot(length(image), length(preimage))
-        for left, right, scale in (
-            (inner(image, noise), inner(x, preimage), 10 * spread),
-            (inner(image, image), inner(x, back), inner(image, image)),
-        ):
-            if not abs(left - right) <= _ADJOINT_TOLERANCE * scale:
-                raise ValueError(
-                    f"The adjoint of {name} is wrong: ⟨Ax, y⟩ = {left:.6g} but "
-                    f"⟨x, Aᴴy⟩ = {right:.6g}. Its rmatvec must be the conjugate transpose of its "
-                    "matvec, not its inverse."
-                )
-        self.column_gain = _multiple(back, x)
-        self.row_gain = _multiple(self.apply(preimage), noise)
-        if self.clinear and self._complex_domain:
-            self.clinear = length(self.apply(1j * x) - 1j * image) <= 1e-4 * length(image)
-
-
-def _call(
-    product: Callable[[Array], Array], x: Array, takes_complex: bool, gives_complex: bool
-) -> Array:
-    if is_complex(x) and not takes_complex:
-        real, imaginary = (_call(product, part, False, gives_complex) for part in (x.real, x.imag))
-        return real + 1j * imaginary
-    # A copy in double precision, in case the operator writes to its input.
-    argument = x.astype(complex if takes_complex else float).reshape(-1)
-    y = np.array(product(argument))
-    return with_precision(y if gives_complex else y.real, is_single(x))
-
-
-def _multiple(image: Array, x: Array) -> float | None:
-    """c where image = c x to rounding."""
-    gain = inner(image, x) / inner(x, x)
-    if gain > 0 and length(image - gain * x) <= _STRUCTURE_TOLERANCE * length(image):
-        return 1.0 if abs(gain - 1) <= _STRUCTURE_TOLERANCE else gain
-    return None

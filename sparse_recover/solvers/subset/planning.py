@@ -12,7 +12,7 @@ from sparse_recover.operators.algebra import OnReal, factors_of, product, scaled
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.pointwise import Gather
-from sparse_recover.operators.stack import stack
+from sparse_recover.operators.wrap import stack
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Box, Norm2, SumSquares
 from sparse_recover.solvers.functions.count import Count, UnsupportedCountError

@@ -1,0 +1,110 @@
+"""Our equivalents of PyLops' operators, which run faster and know their structure."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pywt
+
+from sparse_recover.arrays import gaussian, is_complex, is_single, length
+from sparse_recover.operators.algebra import Identity
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.blur import Blur
+from sparse_recover.operators.fourier import Cosine, Fourier
+from sparse_recover.operators.gradient import Gradient
+from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.pointwise import Diagonal, Gather
+from sparse_recover.operators.stack import Stack
+from sparse_recover.operators.wavelet import Wavelet
+
+Convert = Callable[[Any], Operator]
+
+_DOUBLE_ROUNDING, _SINGLE_ROUNDING = 1e-12, 2e-6
+
+
+def translate(op: Any, convert: Convert, name: str) -> Operator | None:
+    """The same map, if it is one of PyLops' own that we have. `convert` wraps any of its parts."""
+    if not type(op).__module__.startswith("pylops."):
+        return None
+    # By name, since several of these classes are private.
+    match kind := type(op).__name__:
+        case "_ProductLinearOperator":
+            return convert(op.args[0]) @ convert(op.args[1])
+        case "_SumLinearOperator":
+            return convert(op.args[0]) + convert(op.args[1])
+        case "_ScaledLinearOperator":
+            return convert(op.args[0]) * op.args[1]
+        case "_AdjointLinearOperator":
+            return convert(op.args[0]).H
+        case "MatrixMult" if op.A.shape == op.shape:
+            return Matrix(op.A, name)
+        case "Diagonal":
+            return Diagonal(np.broadcast_to(op.diag, op.dims))
+        case "Restriction":
+            return Gather(op.dims, _positions(op.dims).take(op.iava, axis=op.axis))
+        case "VStack":
+            return Stack([convert(block) for block in op.ops])
+        case "HStack":
+            return Stack([convert(block).H for block in op.ops]).H
+        case "Gradient" if op.kind == "forward" and len(set(op.sampling)) == 1:
+            return Gradient(op.dims) / op.sampling[0]
+        case "Convolve1D" | "Smoothing1D" | "MRI2D":
+            return convert(op.Op)
+    guess = _guess(op, kind)
+    return guess if guess is not None and _agree(guess, op) else None
+
+
+def _guess(op: Any, kind: str) -> Operator | None:
+    """What the operator is under its usual options. A probe finds out about the others."""
+    dims = tuple(map(int, op.dims))
+    match kind:
+        case "Identity":
+            return Identity(dims)
+        case "DCT":
+            return Cosine(dims)
+        case "FirstDerivative" if op.kind == "forward":
+            return Gradient(dims, [op.axis]) / op.sampling
+        case "_Convolve1Dshort" | "ConvolveND" | "Convolve2D" | "Smoothing2D":
+            # PyLops has padded the kernel, so that its origin is in the middle.
+            is_kernel = op.h.ndim == len(dims) and op.h.any() and np.isfinite(op.h).all()
+            return Blur(dims, op.h, "constant") if is_kernel else None
+        case "DWT" | "DWT2D" | "DWTND":
+            return _wavelet(op, dims)
+    return _fourier(op, dims) if kind.startswith("_FFT") else None
+
+
+def _fourier(op: Any, dims: tuple[int, ...]) -> Operator:
+    is_centered = bool(np.all(op.ifftshift_before))
+    fourier: Operator = Fourier(dims, centered=is_centered)
+    if np.all(op.fftshift_after) != is_centered:
+        shift = np.fft.ifftshift if is_centered else np.fft.fftshift
+        fourier = Gather(dims, shift(_positions(dims))) @ fourier
+    fourier *= op.shape[1] ** {"NONE": 0.5, "ONE_OVER_N": -0.5}.get(op.norm.name, 0)
+    return fourier if op.clinear else fourier.on_real()
+
+
+def _wavelet(op: Any, dims: tuple[int, ...]) -> Operator | None:
+    padded = tuple(map(int, op.dimsd))
+    is_ours = op.wavelet == "haar" or op.wavelet.startswith(("db", "sym", "coif"))
+    if not (is_ours and op.level and len(op.sl[-1]) == 2 ** len(dims) - 1):
+        return None
+    # PyLops tiles an array with the bands, where we list them.
+    tiles = pywt.array_to_coeffs(_positions(padded), op.sl)
+    places = pywt.ravel_coeffs(tiles)[0]
+    wavelet = Gather(padded, places).H @ Wavelet(padded, op.wavelet, op.level)
+    if padded == dims:
+        return wavelet
+    return wavelet @ Gather(padded, _positions(padded)[tuple(map(slice, dims))]).H
+
+
+def _positions(dims: tuple[int, ...]) -> Any:
+    return np.arange(np.prod(dims)).reshape(dims)
+
+
+def _agree(ours: Operator, theirs: Any) -> bool:
+    if ours.shape != theirs.shape:
+        return False
+    x = gaussian(ours.shape[1], complex=is_complex(theirs) and theirs.clinear)
+    image = np.asarray(theirs.matvec(x.copy()))
+    rounding = _SINGLE_ROUNDING if is_single(image) or is_single(theirs) else _DOUBLE_ROUNDING
+    return length(ours.apply(x) - image) <= rounding * length(image)
