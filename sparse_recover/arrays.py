@@ -55,7 +55,8 @@ def widened(array: Array) -> Array:
 
 def real_view(array: Array) -> Array:
     """A contiguous array's numbers, flat, with real and imaginary parts interleaved."""
-    return array.reshape(-1).view(array.real.dtype)
+    dtype = array.dtype
+    return array.ravel().view(dtype.char.lower()) if dtype.kind == "c" else array.ravel()
 
 
 def inner(a: Array, b: Array) -> float:

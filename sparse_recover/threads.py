@@ -62,8 +62,7 @@ def run_split(task: Callable[..., Any], count: int, work: float, *args: Any) -> 
 
     Whatever a task itself splits runs on the task's own thread.
     """
-    parts = min(threads_for(work), count)
-    if parts <= 1:
+    if work < 2 * _LEAST_WORK_PER_THREAD or (parts := min(threads_for(work), count)) <= 1:
         return [task(0, count, *args)]
     edges = [count * part // parts for part in range(parts + 1)]
 

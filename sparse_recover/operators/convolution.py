@@ -12,14 +12,14 @@ import numpy as np
 import scipy.fft
 
 from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, real_view
+from sparse_recover.lanes import pointer
 from sparse_recover.operators.fourier import fft_options
+from sparse_recover.operators.runs import sum_runs
 from sparse_recover.threads import kernel, run_split
 
 # Costs per sample, in multiply-adds: of a pass over memory, and of an FFT pair per factor of two.
-_PASS_COST = 4
-_FFT_COST = 6
-# Outputs summed at a time, so that they stay in the first-level cache.
-_BLOCK = 1024
+_PASS_COST = 10
+_FFT_COST = 15
 # The relative error that rounding leaves in a kernel computed from a formula.
 ROUNDING = 1e-14
 
@@ -121,25 +121,14 @@ def _cost_of_passes(factors: list[Array]) -> int:
 
 @kernel
 def _add_shifts(start: int, stop: int, x: Array, offsets: Array, taps: Array, out: Array) -> None:
-    """out[j] = Σ taps[t] · x[j + offsets[t]], with x zero beyond its ends. Offsets are monotone."""
-    for first in range(start, stop, _BLOCK):
-        last = min(first + _BLOCK, stop)
-        block = out[first:last]
-        for j in range(block.size):
-            block[j] = 0
-        t = 0
-        while t < taps.size:
-            ends = offsets[t], offsets[min(t + 3, taps.size - 1)]
-            if t + 4 <= taps.size and first + min(ends) >= 0 and last + max(ends) <= x.size:
-                a, b = x[first + offsets[t] :], x[first + offsets[t + 1] :]
-                c, d = x[first + offsets[t + 2] :], x[first + offsets[t + 3] :]
-                p, q, r, s = taps[t], taps[t + 1], taps[t + 2], taps[t + 3]
-                for j in range(block.size):
-                    block[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
-                t += 4
-            else:
-                low, high = max(first, -offsets[t]), min(last, x.size - offsets[t])
-                part, a, p = out[low:], x[low + offsets[t] :], taps[t]
-                for j in range(high - low):
-                    part[j] += p * a[j]
-                t += 1
+    """out[j] = Σ taps[t] · x[j + offsets[t]], with x zero beyond its ends."""
+    first = min(max(start, -offsets.min()), stop)
+    last = max(min(stop, x.size - offsets.max()), first)
+    sum_runs(pointer(out) + first, last - first, pointer(x) + first, offsets, taps, True)
+    for begin, end in ((start, first), (last, stop)):
+        out[begin:end] = 0
+        for t in range(taps.size):
+            low, high = max(begin, -offsets[t]), min(end, x.size - offsets[t])
+            part, source, tap = out[low:], x[low + offsets[t] :], taps[t]
+            for j in range(high - low):
+                part[j] += tap * source[j]

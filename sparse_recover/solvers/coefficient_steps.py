@@ -13,10 +13,11 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_recover.arrays import Array, inner, length, real_view, times, widened, with_precision
-from sparse_recover.operators.algebra import Identity
+from sparse_recover.operators.algebra import Identity, factors_of
+from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.wavelet_samples import fused
 from sparse_recover.solvers.dual import relax
-from sparse_recover.solvers.form import Form, Point, Unknown, cast, rms
+from sparse_recover.solvers.form import Form, Point, Term, Unknown, cast, rms
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
 from sparse_recover.solvers.functions.groups import group_norms
 from sparse_recover.solvers.iterate import Figures, Iterate, Method, WarmStart
@@ -24,18 +25,22 @@ from sparse_recover.solvers.layout import lay_out
 from sparse_recover.solvers.precision import suits_single
 from sparse_recover.threads import kernel, run_split
 
-_RELAXATION = 1.8
+_RELAXATION = 1.75
 _PATIENCE = 5000
-_MOST_SINGLE_STEPS, _LEAST_SINGLE_GAP = 200, 5e-6
-# The step is revised after each epoch; the first two also set its floor.
-_EPOCH, _FLOOR_EPOCHS = 4, 2
+_MOST_SINGLE_STEPS, _LEAST_SINGLE_GAP = 200, 3e-5
+# The step is revised after each epoch; the first two also set its floor, which then decays.
+_EPOCH, _FLOOR_EPOCHS, _FLOOR_DECAY = 4, 2, 0.8
 # Later epochs are this share of the steps so far, so that the slow modes stand out.
 _EPOCH_SHARE = 0.25
 # A short step costs more than a long one, so both estimates are raised a little.
 _STEP_BIAS = 1.15
-# The gap is not measured again until it could have reached tol, falling at this rate.
-_FASTEST_DECAY = 0.5
+# The gap is not measured again until it could have reached tol, falling at the lesser of this
+# rate and this multiple of its mean rate so far.
+_FASTEST_DECAY, _SPURT = 0.5, 2.5
 _SAMPLE_SIZE = 10_000
+# A solve takes about ten iterations for each unit of step·‖K‖². Up to this, that costs less than
+# fitting a circulant to a blur and taking its FFTs.
+_LONGEST_PLAIN_STEP = 12
 
 
 def coefficient_steps(form: Form, tol: float) -> Method | None:
@@ -54,7 +59,7 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
     )
     if is_onto and not K.column_gain and isinstance(g, SumSquares | Norm2Ball):
         name = "Douglas–Rachford"
-    elif isinstance(g, SumSquares) and lay_out(form, 0).is_plain and K.norm:
+    elif isinstance(g, SumSquares) and _needs_no_preconditioner(form, penalty, data):
         name = "primal–dual"
     else:
         return None
@@ -75,7 +80,8 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
             if is_due := count >= due:
                 figures = solver.figures()
                 error = max(figures[1:])
-                due = count + min(math.log(max(error / tol, 1)) / _FASTEST_DECAY, count)
+                decay = min(_FASTEST_DECAY, _SPURT * (1 - math.log(min(error, 1) or 1)) / count)
+                due = count + min(math.log(max(error / tol, 1)) / decay, count)
             yield Iterate.reckoned(solver.point, 1, figures, is_due)
             if count == epoch_end:
                 solver.revise_step(count <= _FLOOR_EPOCHS * _EPOCH)
@@ -85,6 +91,19 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
 
     description = f"{name} steps on the coefficients, for ℓ1 in an orthonormal basis"
     return Method(description, iterates, form=on_coefficients, restore=restore)
+
+
+def _needs_no_preconditioner(form: Form, penalty: Term, data: Term) -> bool:
+    K = data.maps[0]
+    if K.spectrum is None and any(isinstance(factor, Blur) for factor in factors_of(K)):
+        assert isinstance(penalty.function, Norm1)
+        assert isinstance(data.function, SumSquares)
+        assert data.offset is not None
+        pull = np.abs(penalty.image([form.unknowns[0].cast(K.apply_adjoint(data.offset))]))
+        weight = np.mean(penalty.function.weights) / data.function.curvature
+        if 0 < pull.mean() <= _LONGEST_PLAIN_STEP * weight:
+            return True
+    return lay_out(form, 0).is_plain and K.norm > 0
 
 
 class _Solver:
@@ -162,6 +181,8 @@ class _Solver:
             return
         if sets_floor and (typical := self._typical_step()):
             self._floor = min(1.5 * typical, length(self._latest - self._back_projection) / pull)
+        else:
+            self._floor *= _FLOOR_DECAY
         wish = 0.0
         if last is not None and (felt := length(residual - last[1])):
             assert isinstance(g, SumSquares | Norm2Ball)
