@@ -8,7 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, Shape, float_dtype, is_complex, is_single
+from sparse_recover.arrays import Array, Shape, float_dtype, is_complex, is_single, real_view
+from sparse_recover.threads import kernel, run_split
+
+# From this size on, a sum on several threads is the quicker way to find every entry finite.
+_LEAST_SUMMED = 1_000_000
 
 
 def as_array(value: Any, name: str, *, real: bool = False, finite: bool = True) -> Array:
@@ -43,6 +47,10 @@ def as_array(value: Any, name: str, *, real: bool = False, finite: bool = True) 
 
 
 def require_finite(array: Array, name: str) -> None:
+    if array.size >= _LEAST_SUMMED and array.flags.c_contiguous:
+        values = real_view(array)
+        if math.isfinite(sum(run_split(_total, values.size, values.size, values))):
+            return
     good = np.isfinite(array)
     if not good.all():
         first = tuple(int(k) for k in np.argwhere(~good)[0])
@@ -50,6 +58,14 @@ def require_finite(array: Array, name: str) -> None:
             f"{name} contains NaN or infinity (first at index {first}). "
             "Replace those entries, or leave them out."
         )
+
+
+@kernel
+def _total(start: int, stop: int, values: Array) -> float:
+    total = 0.0
+    for j in range(np.uintp(start), np.uintp(stop)):
+        total += values[j]
+    return total
 
 
 def as_shaped(value: Any, name: str, shape: Shape, owner: str, **options: bool) -> Array:

@@ -21,7 +21,8 @@ class Matrix(Operator):
 
     def __init__(self, matrix: Any, name: str = "A") -> None:
         if scipy.sparse.issparse(matrix):
-            self.A = with_precision(scipy.sparse.csr_array(matrix), False)
+            stored = scipy.sparse.csc_array if matrix.format == "csc" else scipy.sparse.csr_array
+            self.A = with_precision(stored(matrix), False)
             require_finite(self.A.data, name)
         elif isinstance(matrix, np.ndarray) and np.isfortran(matrix):
             self.A = as_array(matrix.T, f"{name}.T").T
@@ -39,9 +40,9 @@ class Matrix(Operator):
     def _forward(self, x: Array) -> Array:
         matrix = self._matrix.like(x)
         is_large = isinstance(matrix, np.ndarray) and matrix.size >= _LEAST_SKIPPED
-        if is_large and matrix.flags.f_contiguous and 4 * np.count_nonzero(x) <= x.size:
+        if is_large and (4 if np.isfortran(matrix) else 24) * np.count_nonzero(x) <= x.size:
             y = np.zeros(len(matrix), np.result_type(matrix, x))
-            _add_columns(matrix.T, x, y)
+            _add_columns(matrix, np.flatnonzero(x), x, y)
             return y
         return _multiply(matrix, x)
 
@@ -91,8 +92,9 @@ def _multiply(matrix: Any, x: Array) -> Array:
 
 
 @kernel
-def _add_columns(columns: Array, x: Array, y: Array) -> None:
-    for j in range(x.size):
-        if x[j] != 0:
-            for i in range(y.size):
-                y[i] += x[j] * columns[j, i]
+def _add_columns(matrix: Array, used: Array, x: Array, y: Array) -> None:
+    # A few rows at a time suit either order in memory.
+    for first in range(0, y.size, 16):
+        for j in used:
+            for i in range(first, min(first + 16, y.size)):
+                y[i] += x[j] * matrix[i, j]

@@ -6,12 +6,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from sparse_recover.arrays import Array, float_dtype, is_complex, is_single, length
-from sparse_recover.operators.algebra import Scalar
+from sparse_recover.operators.algebra import Scalar, factors_of
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.pointwise import Gather
 from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1, Norm1Ball, Norm2Ball
 
 
@@ -67,6 +69,15 @@ class Term:
         kinds = Box | Norm1 | Norm1Ball | Bounded
         return self.is_direct and self.offset is None and isinstance(self.function, kinds)
 
+    @property
+    def is_grouping(self) -> bool:
+        """Whether the term makes groups of a block's own entries sparse, once it reorders them."""
+        if not (self.sole and self.offset is None and isinstance(self.function, Norm1 | Norm1Ball)):
+            return False
+        return all(
+            isinstance(op, Gather) and op.column_gain == 1 for op in factors_of(self.sole[1])
+        )
+
     @cached_property
     def offset_norm(self) -> float:
         return 0.0 if self.offset is None else length(self.offset)
@@ -104,10 +115,20 @@ class Form:
         pairs = zip(self.terms, point.duals, strict=False)
         return replace(point, duals=[term.function.clip_dual(y) for term, y in pairs])
 
-    def direct_term(self, block: int) -> int | None:
-        """The term whose exact zeros and bounds the answer for `block` must have."""
-        shaping = (k for k, term in enumerate(self.terms) if block in term.maps and term.is_shaping)
-        return next(shaping, None)
+    def shaping_term(self, block: int) -> int | None:
+        """The term whose exact zeros and bounds the answer for `block` must have.
+
+        Its map is the identity, or only reorders the entries into groups.
+        """
+        own = [(k, term) for k, term in enumerate(self.terms) if block in term.maps]
+        shaping = (k for k, term in own if term.is_shaping)
+        return next(chain(shaping, (k for k, term in own if term.is_grouping)), None)
+
+    @property
+    def is_penalised_fit(self) -> bool:
+        """Whether this is a term that shapes the one unknown, and then one other."""
+        is_pair = len(self.unknowns) == 1 and len(self.terms) == 2 and not self.linear
+        return is_pair and self.terms[0].is_shaping
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ _ROUNDING = 1e-13
 
 def sharpen_lasso(form: Form, point: Point) -> Point | None:
     """A candidate, which is the exact answer if the support and signs were right."""
-    if len(form.unknowns) != 1 or len(form.terms) != 2 or form.linear or form.direct_term(0) != 0:
+    if not form.is_penalised_fit:
         return None
     (penalty, data), (x,) = form.terms, point.x
     f, g = penalty.function, data.function

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator
 
+import scipy.sparse
+
 from sparse_recover.solvers.coefficient_steps import coefficient_steps
 from sparse_recover.solvers.denoising import nested_variation, tv_denoising
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.projected_dantzig import projected_dantzig
+from sparse_recover.solvers.regression import block_descent
 from sparse_recover.solvers.sparse_finish import with_sparse_finish
 from sparse_recover.solvers.splitting import splitting
+from sparse_recover.solvers.structure import explicit_matrix
 from sparse_recover.solvers.subset.planning import subset_search
 from sparse_recover.solvers.working_sets import working_sets
+
+_MOST_FACTORED = 1000
 
 
 def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method]:
@@ -18,9 +24,20 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     if not all(term.function.is_convex for term in form.terms):
         yield subset_search(form)
         return
-    specialist = working_sets(form) or tv_denoising(form, tol) or projected_dantzig(form, tol)
-    if specialist := specialist or coefficient_steps(form, tol):
+    exact = working_sets(form)
+    # On a large sparse matrix, sweeps cost far less than the exact method's dense Gram matrix.
+    descent = block_descent(form, tol) if not exact or _is_large_and_sparse(form) else None
+    if descent or exact:
+        yield from filter(None, (descent, exact))
+    elif specialist := (
+        tv_denoising(form, tol) or projected_dantzig(form, tol) or coefficient_steps(form, tol)
+    ):
         yield specialist
     else:
         yield from nested_variation(form)
     yield with_sparse_finish(form, splitting(form), tol).at_most(patience)
+
+
+def _is_large_and_sparse(form: Form) -> bool:
+    matrix = explicit_matrix(form.terms[-1].maps[0])
+    return scipy.sparse.issparse(matrix) and min(matrix.shape) > _MOST_FACTORED

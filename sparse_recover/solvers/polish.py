@@ -32,12 +32,13 @@ def polish(form: Form, point: Point) -> Point:
 
 
 def _free_entries(form: Form, point: Point, block: int, x: Array, room: int) -> Array:
-    index = form.direct_term(block)
+    index = form.shaping_term(block)
     f = None if index is None else form.terms[index].function
     f = f.norm if isinstance(f, Norm1Ball) else f
     if index is None or not isinstance(f, Norm1 | Box):
         return np.ones(x.size, bool)
-    y = point.duals[index]
+    order, y = form.terms[index].maps[block], point.duals[index]
+    x = order.apply(x)
     if isinstance(f, Norm1):
         free = (group_norms(x, f.group) > 0) | (f.weights == 0)
         pressure = group_norms(y, f.group) / np.where(f.weights, f.weights, 1)
@@ -50,12 +51,14 @@ def _free_entries(form: Form, point: Point, block: int, x: Array, room: int) -> 
         pressure = -np.minimum(up, down)
     if room > free.sum():
         free[np.argsort(np.where(free, -np.inf, -pressure))[:room]] = True
-    return np.tile(free, x.size // free.size)
+    return order.apply_adjoint(np.tile(1.0 * free, x.size // free.size)) > 0
 
 
 def _within_bounds(form: Form, block: int, x: Array) -> Array:
-    index = form.direct_term(block)
-    return x if index is None else form.terms[index].function.project(x)
+    if (index := form.shaping_term(block)) is None:
+        return x
+    term = form.terms[index]
+    return term.maps[block].apply_adjoint(term.function.project(term.maps[block].apply(x)))
 
 
 def _least_squares(

@@ -33,7 +33,7 @@ _LATE_GAP = 3e-3
 
 
 def projected_dantzig(form: Form, tol: float) -> Method | None:
-    if len(form.unknowns) != 1 or len(form.terms) != 2 or form.linear or form.direct_term(0) != 0:
+    if not form.is_penalised_fit:
         return None
     penalty, bound = form.terms
     f, g, gram = penalty.function, bound.function, bound.maps[0]

@@ -12,12 +12,14 @@ def snap(form: Form, point: Point, rhos: Sequence[float]) -> Point:
     """Zero or bound the entries whose duals say so, and leave the others as they are."""
     x = list(point.x)
     for block in range(len(x)):
-        if (index := form.direct_term(block)) is None:
+        if (index := form.shaping_term(block)) is None:
             continue
         f, y = form.terms[index].function, point.duals[index]
+        order = form.terms[index].maps[block]
+        z = order.apply(x[block])
         # A short proximal step keeps small entries whose duals are at their limits.
         step = 1e-2 / rhos[index]
-        stepped = f.prox(x[block] + step * y, step)
-        nudged = f.prox(x[block] + step * y * (1 - 1e-9), step)
-        x[block] = f.project(np.where(stepped == nudged, stepped, x[block]))
+        stepped = f.prox(z + step * y, step)
+        nudged = f.prox(z + step * y * (1 - 1e-9), step)
+        x[block] = order.apply_adjoint(f.project(np.where(stepped == nudged, stepped, z)))
     return replace(point, x=x)

@@ -182,6 +182,9 @@ class _Splitting:
         x, duals = [], {k: dual.value() for k, dual in self.duals.items()}
         for block, primal in enumerate(self.primals):
             duals.update(primal.fitted_dual())
-            direct = self.form.direct_term(block)
-            x.append(self.duals[direct].primal() if direct in self.duals else primal.value())
+            if (index := self.form.shaping_term(block)) in self.duals:
+                dual = self.duals[index]
+                x.append(dual.term.maps[block].apply_adjoint(dual.primal()))
+            else:
+                x.append(primal.value())
         return Point(x, [duals[index] for index in range(len(self.form.terms))])

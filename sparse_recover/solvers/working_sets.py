@@ -9,28 +9,39 @@ import scipy.sparse
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import factors_of
 from sparse_recover.solvers import explicit
+from sparse_recover.solvers.explicit.pursuit import Pairs
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Bounded, Box, Norm1, Norm2Ball, SumSquares
+from sparse_recover.solvers.functions import (
+    Bounded,
+    Box,
+    Norm1,
+    Norm1Ball,
+    Norm2,
+    Norm2Ball,
+    SumSquares,
+)
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.structure import explicit_matrix
 
-Pairs = Iterator[tuple[Array, Array]]
+# A problem's name, and its iterates from a start.
+_Solver = tuple[str, Callable[[Array | None], Pairs]]
 
 
 def working_sets(form: Form) -> Method | None:
-    if len(form.unknowns) != 1 or len(form.terms) != 2 or form.linear or form.direct_term(0) != 0:
+    if not form.is_penalised_fit:
         return None
     penalty, data = form.terms
     if penalty.is_complex or data.is_complex or data.offset is None:
         return None
     match f := penalty.function:
         case Norm1(group=1):
-            nonneg = False
+            found = _solver(data, np.full(penalty.size, f.weights), False)
         case Box() if not np.any(f.lower) and np.all(np.isposinf(f.upper)):
-            nonneg = True
+            found = _solver(data, np.full(penalty.size, f.weights), True)
+        case Norm1Ball(norm=Norm1(group=1)):
+            found = _within_budget(data, np.full(penalty.size, f.norm.weights), f.radius)
         case _:
             return None
-    found = _solver(data, np.full(penalty.size, f.weights), nonneg)
     if found is None:
         return None
     name, pairs = found
@@ -38,14 +49,18 @@ def working_sets(form: Form) -> Method | None:
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
         for x, dual in pairs(None if warm.point is None else warm.point.x[0]):
             # Only a constraint's dual is reported; the certificate completes a penalty's itself.
-            slope = -data.maps[0].apply_adjoint(dual) if nonneg else f.weights * np.sign(x)
+            slope = (
+                f.weights * np.sign(x)
+                if isinstance(f, Norm1)
+                else -data.maps[0].apply_adjoint(dual)
+            )
             point = Point([x], [slope, dual])
             yield Iterate(lambda point=point: point)  # type: ignore[misc]
 
     return Method(f"a working set with an exact finish, for {name} on an explicit matrix", iterates)
 
 
-def _solver(data: Term, weights: Array, nonneg: bool) -> tuple[str, Callable[..., Pairs]] | None:
+def _solver(data: Term, weights: Array, nonneg: bool) -> _Solver | None:
     f, y = data.function, data.offset
     assert y is not None
     if isinstance(f, Bounded) and f.group == 1:
@@ -56,16 +71,33 @@ def _solver(data: Term, weights: Array, nonneg: bool) -> tuple[str, Callable[...
         return "the Dantzig selector", lambda start: explicit.dantzig_iterates(
             A, source, bounds, weights, nonneg, start
         )
-    if not isinstance(f, SumSquares | Norm2Ball) or (A := explicit_matrix(data.maps[0])) is None:
+    if (
+        not isinstance(f, SumSquares | Norm2 | Norm2Ball)
+        or (A := explicit_matrix(data.maps[0])) is None
+    ):
         return None
     if isinstance(f, Norm2Ball):
         return "basis pursuit", lambda _: explicit.pursuit_iterates(A, y, f.radius, weights, nonneg)
+    if isinstance(f, Norm2):
+        return "the square-root lasso", lambda _: _scaled(
+            explicit.root_lasso_iterates(A, y, weights / f.weight, nonneg), f.weight
+        )
+    return "the lasso", lambda start: _scaled(
+        explicit.lasso_iterates(A, y, weights / f.curvature, nonneg, start), f.curvature
+    )
 
-    def lasso(start: Array | None) -> Pairs:
-        for x, residual in explicit.lasso_iterates(A, y, weights / f.curvature, nonneg, start):
-            yield x, f.curvature * residual
 
-    return "the lasso", lasso
+def _within_budget(data: Term, weights: Array, budget: float) -> _Solver | None:
+    f, y, A = data.function, data.offset, explicit_matrix(data.maps[0])
+    if not isinstance(f, SumSquares) or A is None or y is None or budget <= 0:
+        return None
+    return "least squares in an ℓ1 ball", lambda _: _scaled(
+        explicit.budget_iterates(A, y, budget, weights), f.curvature
+    )
+
+
+def _scaled(pairs: Pairs, factor: float) -> Pairs:
+    return ((x, factor * dual) for x, dual in pairs)
 
 
 def _gram_factor(term: Term) -> Any:

@@ -1,12 +1,13 @@
-"""Basis pursuit for an explicit matrix, as the lasso at the right multiple of the weights.
+"""Basis pursuit and its relatives for an explicit matrix, as the lasso at the right multiple.
 
 While the support and signs stay the same, the lasso's solution and residual are linear in
-that multiple. So each solve says which multiple would meet the constraint, or what the
+the multiple of its weights. So each solve says which multiple would meet the goal, or what the
 limit at zero is, and the search ends once the support holds there.
 """
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,44 +23,72 @@ _MOST_SOLVES = 200
 
 
 class _Segment(NamedTuple):
-    """At multiple t the members are fit − t·shrinkage, and the residual is rest + t·dual."""
+    """At multiple t the members are fit − t·shrinkage, and the residual is rest + t·dual.
+
+    The weighted ℓ1 norm is cost − t·‖dual‖².
+    """
 
     fit: Array
     shrinkage: Array
     rest: Array
     dual: Array
+    cost: float
 
 
-def pursuit_iterates(
-    A: Any, y: Array, radius: float, weights: Array, nonneg: bool
-) -> Iterator[tuple[Array, Array]]:
+# From a segment's ‖rest‖, ‖dual‖ and cost, the multiple that meets the goal: zero if none is
+# small enough, and infinite if none is large enough.
+_Goal = Callable[[float, float, float], float]
+Pairs = Iterator[tuple[Array, Array]]
+
+
+def pursuit_iterates(A: Any, y: Array, radius: float, weights: Array, nonneg: bool) -> Pairs:
     """Yield (x, ν) on the way to the least Σ weights·|x| with ‖Ax − y‖ ≤ radius.
 
     At the end −Aᵀν is a subgradient of the objective. If no x meets the constraint, the
     last one has the least residual.
     """
+
+    def goal(misfit: float, slope: float, _: float) -> float:
+        return math.sqrt(max(radius - misfit, 0) * (radius + misfit)) / slope if slope else 0.0
+
     if length(y) <= radius:
-        yield np.zeros(A.shape[1]), np.zeros(len(y))
-        return
-    search = _Search(LassoSolver(A, y, weights, nonneg), radius)
-    for _ in paced(search.rounds()):
-        yield search.iterate()
-    yield search.iterate()
+        return iter([(np.zeros(A.shape[1]), np.zeros(len(y)))])
+    return _Search(LassoSolver(A, y, weights, nonneg), goal, radius).iterates()
+
+
+def root_lasso_iterates(A: Any, y: Array, weights: Array, nonneg: bool) -> Pairs:
+    """The same for the least ‖Ax − y‖ + Σ weights·|x|."""
+
+    def goal(misfit: float, slope: float, _: float) -> float:
+        return misfit / math.sqrt(1 - slope**2) if slope < 1 else math.inf
+
+    return _Search(LassoSolver(A, y, weights, nonneg), goal).iterates()
+
+
+def budget_iterates(A: Any, y: Array, budget: float, weights: Array) -> Pairs:
+    """Yield (x, Ax − y) on the way to the least ‖Ax − y‖ with Σ weights·|x| ≤ budget."""
+
+    def goal(_: float, slope: float, cost: float) -> float:
+        return max(cost - budget, 0) / slope**2 if slope else 0.0
+
+    for x, _ in _Search(LassoSolver(A, y, weights, False), goal).iterates():
+        yield x, A @ x - y
 
 
 class _Search:
-    """Looks for the multiple of the weights at which the lasso's residual is `radius`."""
+    """Looks for the multiple that meets `goal`. The residual need not fall below `least`."""
 
-    def __init__(self, solver: LassoSolver, radius: float) -> None:
-        self.solver, self.radius = solver, radius
+    def __init__(self, solver: LassoSolver, goal: _Goal, least: float = 0.0) -> None:
+        self.solver, self.goal, self.least = solver, goal, least
         self.scale = solver.stride * (solver.entry_scale(solver.correlations) or 1.0)
         self.answer: tuple[Array, Array] | None = None
 
-    def iterate(self) -> tuple[Array, Array]:
-        return self.answer or (self.solver.solution(), self.solver.residual / -self.scale)
+    def iterates(self) -> Pairs:
+        for _ in itertools.chain(paced(self.rounds()), [None]):
+            yield self.answer or (self.solver.solution(), self.solver.residual / -self.scale)
 
     def rounds(self) -> Iterator[int]:
-        solver, radius = self.solver, self.radius
+        solver = self.solver
         low, high, signs = 0.0, math.inf, np.empty(0)
         for _ in range(_MOST_SOLVES):
             scale = self.scale
@@ -69,19 +98,18 @@ class _Search:
             segment = _segment(solver)
             misfit, slope = length(segment.rest), length(segment.dual)
             unchanged, signs = np.array_equal(signs, solver.signs), solver.signs.copy()
-            low, high = (
-                (low, scale) if math.hypot(misfit, scale * slope) > radius else (scale, high)
-            )
-            if misfit < radius and slope > 0:
-                target = math.sqrt((radius - misfit) * (radius + misfit)) / slope
+            target = self.goal(misfit, slope, segment.cost)
+            low, high = (low, scale) if target < scale else (scale, high)
+            if target:
                 if abs(target - scale) <= 1e-9 * scale or high - low <= ROUNDING * low:
+                    target = min(target, high)
                     multiplier = -segment.dual - segment.rest / target
                     self.answer = _point(solver, segment, target), multiplier
                     return
-                target = max(target, solver.stride * scale)
+                target = min(max(target, solver.stride * scale), scale / solver.stride)
             else:
                 entry = solver.entry_scale(_unexplained(solver, segment)) if unchanged else scale
-                if (misfit <= radius or entry == 0) and _holds_at_zero(solver, segment):
+                if (misfit <= self.least or entry == 0) and _holds_at_zero(solver, segment):
                     self.answer = _point(solver, segment, 0.0), -segment.dual
                     return
                 target = solver.stride * min(scale, entry or scale)
@@ -91,13 +119,14 @@ class _Search:
 def _segment(solver: LassoSolver) -> _Segment:
     R, Q, z, rest, _, _ = solver.factor
     members, working = solver.members, solver.working
-    pull = solver.weights[working.columns[members]] * solver.signs[members]
+    prices = solver.weights[working.columns[members]] * solver.signs[members]
+    pull = prices.copy()
     solve_lower(R, pull)
     fit, shrinkage = z[: members.size].copy(), pull.copy()
     solve_upper(R, fit)
     solve_upper(R, shrinkage)
     if solver.has_q:
-        return _Segment(fit, shrinkage, rest, pull @ Q[: members.size])
+        return _Segment(fit, shrinkage, rest, pull @ Q[: members.size], float(prices @ fit))
     # Refinement wins back the digits that the Gram matrix lost.
     atoms = working.atoms[members]
     rest = solver.y - fit @ atoms
@@ -108,7 +137,7 @@ def _segment(solver: LassoSolver) -> _Segment:
         fit, rest = fit + correction, rest - correction @ atoms
     if length(rest) <= EXACT_FIT * solver.y_norm:
         rest[:] = 0
-    return _Segment(fit, shrinkage, rest, shrinkage @ atoms)
+    return _Segment(fit, shrinkage, rest, shrinkage @ atoms, float(prices @ fit))
 
 
 def _unexplained(solver: LassoSolver, segment: _Segment) -> Array:

@@ -61,13 +61,8 @@ class WorkingSet:
             block = scipy.sparse.diags_array(scales) @ self.A[:, new].T
             self._atoms = scipy.sparse.vstack([self._atoms, block], format="csr")
         else:
-            rows = self.A.shape[0]
-            self._atoms = with_room(self._atoms, self.size + new.size, rows)
-            block = self._atoms[self.size : self.size + new.size]
-            if self.A.flags.c_contiguous:
-                run_split(_gather, rows, 8 * block.size, read_only(self.A), new, scales, block)
-            else:
-                np.multiply(self.A.T[new], scales[:, None], out=block)
+            self._atoms = with_room(self._atoms, self.size + new.size, len(self.A))
+            gather_columns(self.A, new, scales, self._atoms[self.size : self.size + new.size])
         self.columns, self._available[new] = np.concatenate([self.columns, new]), False
 
     def gram(self) -> Array:
@@ -99,6 +94,14 @@ class WorkingSet:
         full = np.zeros(self.A.shape[1])
         full[self.columns] = coefficients * self.inverse_norms[self.columns]
         return full
+
+
+def gather_columns(A: Array, columns: Array, scales: Array, out: Array) -> None:
+    """Write the scaled `columns` of a dense matrix to the rows of `out`."""
+    if A.flags.c_contiguous:
+        run_split(_gather, len(A), 8 * out.size, read_only(A), columns, scales, out)
+    else:
+        np.multiply(A.T[columns], scales[:, None], out=out)
 
 
 def paced(rounds: Iterator[int]) -> Iterator[None]:

@@ -1,0 +1,146 @@
+"""Regression with any separable penalty, by extrapolated block descent on a working set."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from sparse_recover.arrays import Array, inner, is_complex, length, real_view
+from sparse_recover.solvers.explicit.block_sweeps import Penalty, curvatures, sweep
+from sparse_recover.solvers.explicit.columns import Columns
+from sparse_recover.solvers.explicit.working_set import MOST_ENTRIES, WORK_PER_ITERATE
+from sparse_recover.solvers.functions.groups import clip_groups
+
+_LEAST_GROWTH = 100
+# Anderson's extrapolation follows this many sweeps.
+_BATCH = 5
+# While columns still join, a solve has only to cut the worst violation to this share.
+_ROUGH = 0.03
+# Needing more sweeps than this shows conditioning that other methods bear better.
+_PATIENCE = 4000
+_ROUNDING = 1e-15
+
+
+class Descent:
+    """Minimises loss(Ax − y) + penalty(x), for a loss that is ½|r|² up to `knee`, then linear.
+
+    Entry j of x goes with column `places[j]`. `correlate` applies Aᴴ, in that order.
+    """
+
+    def __init__(
+        self,
+        columns: Columns,
+        places: Array,
+        correlate: Callable[[Array], Array],
+        penalty: Penalty,
+        knee: float,
+    ) -> None:
+        self._columns, self._places, self._correlate = columns, places, correlate
+        self.penalty, self._knee = penalty, knee
+        self._sizes = np.diff(penalty.edges)
+        self._limits = penalty.group_weights + np.maximum.reduceat(
+            penalty.weights, penalty.edges[:-1]
+        )
+        self._least_held = np.where(penalty.lower == 0, -np.inf, -penalty.weights)
+        self._most_held = np.where(penalty.upper == 0, np.inf, penalty.weights)
+        self._sweeps = 0
+
+    def iterates(self, x: Array, residual: Array, accuracy: float) -> Iterator[None]:
+        """Improve `x`, pausing at each tenfold gain past `accuracy` and after long work.
+
+        `slope` is then the loss's gradient, and `pull` is −Aᴴ of that.
+        """
+        self.x, self._residual = x, residual[self._columns.order]
+        reached, work = math.inf, 0
+        while True:
+            self.slope = np.empty_like(residual)
+            self.slope[self._columns.order] = self._loss_slope(self._residual)
+            self.pull = -self._correlate(self.slope)
+            is_active = group_norms(self.x, self.penalty) > 0
+            excess = group_norms(self.unresisted(self.pull), self.penalty)
+            excess = np.where(is_active, 0, excess - self.penalty.group_weights)
+            new = np.flatnonzero(excess > accuracy * self._limits)
+            is_settled = reached <= accuracy and not self._limits[new].any()
+            if is_settled or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:
+                yield
+                work, accuracy = 0, accuracy / 10 if is_settled else accuracy
+            active = np.flatnonzero(is_active)
+            growth = max(math.ceil(_LEAST_GROWTH / self._sizes.mean() ** 0.5), 2 * active.size)
+            if is_crowded := new.size > growth:
+                new = new[np.argpartition(excess[new], -growth)[-growth:]]
+            groups = np.sort(np.concatenate([active, new]))
+            if accuracy < _ROUNDING or self._sweeps >= _PATIENCE or not self._fits(groups):
+                return
+            violation = (excess[new] / (excess[new] + self._limits[new])).max(initial=0)
+            is_rough = is_crowded or 10 * new.size > active.size
+            target = max(accuracy, _ROUGH * violation if is_rough else 0)
+            reached, spent = self._solve(groups, target) if groups.size else (0.0, 0)
+            work += spent
+
+    def unresisted(self, pull: Array) -> Array:
+        """What is left of a pull on zero entries, once their own weights and bounds have acted."""
+        if is_complex(pull):
+            return pull - clip_groups(pull, 1, self.penalty.weights)
+        return pull - np.minimum(np.maximum(pull, self._least_held), self._most_held)
+
+    def _fits(self, groups: Array) -> bool:
+        return self._columns.dense_entries(int(self._sizes[groups].sum())) <= MOST_ENTRIES
+
+    def _solve(self, groups: Array, target: float) -> tuple[float, int]:
+        """Sweep over the groups; return the accuracy reached, and the work."""
+        p, edges = self.penalty, np.concatenate([[0], np.cumsum(self._sizes[groups])])
+        entries = np.repeat(p.edges[groups] - edges[:-1], self._sizes[groups])
+        entries += np.arange(edges[-1])
+        part = Penalty._make(
+            [*(values[entries] for values in p[:4]), edges, p.group_weights[groups]]
+        )
+        atoms = self._columns.take(self._places[entries])
+        bounds = curvatures(atoms, part, np.zeros_like(self._residual))
+        # With no weight to compare it to, a gradient counts against the largest possible.
+        limits = self._limits[groups]
+        units = np.where(limits > 0, limits, np.sqrt(bounds) * length(self.slope))
+        xs, residuals = (
+            np.empty((_BATCH + 1, size), self.x.dtype) for size in (entries.size, self.slope.size)
+        )
+        xs[0], residuals[0], work = self.x[entries], self._residual, 0
+        while True:
+            reached = sweep(atoms, part, bounds, units, self._knee, xs, residuals)
+            self._sweeps += _BATCH
+            work += 4 * _BATCH * (atoms.values.size + self._columns.dense_entries(entries.size))
+            if reached <= target or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:
+                self.x[entries], self._residual = xs[-1], residuals[-1]
+                return reached, work
+            xs[0], residuals[0] = self._extrapolated(part, bounds, xs, residuals)
+
+    def _extrapolated(
+        self, part: Penalty, bounds: Array, xs: Array, residuals: Array
+    ) -> tuple[Array, Array]:
+        """The mix of the sweeps whose mix of moves is shortest, if it beats the last."""
+        moves = np.diff(xs, axis=0) * np.repeat(np.sqrt(bounds), np.diff(part.edges))
+        flat = real_view(moves).reshape(_BATCH, -1)
+        gram = np.einsum("ij,kj->ik", flat, flat)
+        mix = np.linalg.solve(gram / (gram.trace() or 1) + 1e-13 * np.eye(_BATCH), np.ones(_BATCH))
+        # Taken from the last sweep, so that entries at a bound stay exactly there.
+        last = xs[-1], residuals[-1]
+        x, residual = (
+            rows[-1] + np.einsum("i,ij->j", mix[:-1] / mix.sum(), rows[1:-1] - rows[-1])
+            for rows in (xs, residuals)
+        )
+        is_inside = ((part.lower <= x.real) & (x.real <= part.upper)).all()
+        is_better = is_inside and self._value(part, x, residual) < self._value(part, *last)
+        return (x, residual) if is_better else last
+
+    def _loss_slope(self, residual: Array) -> Array:
+        return residual if math.isinf(self._knee) else residual.clip(-self._knee, self._knee)
+
+    def _value(self, part: Penalty, x: Array, residual: Array) -> float:
+        slope, size = self._loss_slope(residual), np.abs(x)
+        penalty = inner(part.weights + part.ridges * size / 2, size)
+        penalty += inner(part.group_weights, group_norms(x, part))
+        return inner(slope, residual - slope / 2) + penalty
+
+
+def group_norms(x: Array, penalty: Penalty) -> Array:
+    if x.size == penalty.group_weights.size:
+        return np.abs(x)
+    return np.sqrt(np.add.reduceat(np.abs(x) ** 2, penalty.edges[:-1]))

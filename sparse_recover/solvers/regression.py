@@ -1,0 +1,155 @@
+"""Recognise least squares or Huber's loss on explicit matrices, with a separable penalty."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sparse_recover.arrays import Array
+from sparse_recover.operators.algebra import split_multiple
+from sparse_recover.operators.pointwise import Gather
+from sparse_recover.solvers.explicit.block_sweeps import Penalty
+from sparse_recover.solvers.explicit.columns import Columns
+from sparse_recover.solvers.explicit.descent import Descent, group_norms
+from sparse_recover.solvers.form import Form, Point, Term, cast
+from sparse_recover.solvers.functions import Box, Huber, Norm1, Norm2, SumSquares
+from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+
+# A group's step costs the square of its size to find.
+_LARGEST_GROUP = 256
+# In the order in which they take their shares of the dual.
+_RIDGE, _GROUPS, _ENTRIES = range(3)
+
+
+class _Part(NamedTuple):
+    """The `term` of this number acts on these `entries` of all the blocks, end to end."""
+
+    kind: int
+    term: int
+    entries: Array
+
+
+def block_descent(form: Form, tol: float) -> Method | None:
+    fits = [term for term in form.terms if term.offset is not None]
+    if form.linear or len(fits) != 1 or (loss := _loss(data := fits[0])) is None:
+        return None
+    curvature, knee = loss
+    blocks = range(len(form.unknowns))
+    if any(k not in data.maps or form.unknowns[k].is_complex != data.is_complex for k in blocks):
+        return None
+    dtype = complex if data.is_complex else float
+    if (columns := Columns.of([data.maps[k] for k in blocks], dtype)) is None:
+        return None
+    starts = np.cumsum([0, *(unknown.size for unknown in form.unknowns)])
+    if (parts := _parts(form, data, starts)) is None:
+        return None
+    if (found := _penalty(form, parts, starts[-1], curvature)) is None:
+        return None
+    places, penalty = found
+    ranks = np.argsort(places)
+
+    def correlate(slope: Array) -> Array:
+        return np.concatenate([data.maps[k].apply_adjoint(slope) for k in blocks])[places]
+
+    def split(x: Array) -> list[Array]:
+        return np.split(x[ranks], starts[1:-1])
+
+    def point(solver: Descent) -> Point:
+        shares = _shares(solver)
+        duals = {part.term: curvature * shares[part.kind][ranks[part.entries]] for part in parts}
+        loss_dual = curvature * solver.slope
+        return Point(split(solver.x), [duals.get(k, loss_dual) for k in range(len(form.terms))])
+
+    def iterates(warm: WarmStart) -> Iterator[Iterate]:
+        x = np.concatenate(warm.point.x)[places] if warm.point else np.zeros(places.size, dtype)
+        x = x if data.is_complex else x.clip(penalty.lower, penalty.upper)
+        assert data.offset is not None
+        residual = data.residual(split(x)) if x.any() else -cast(data.offset, data.is_complex)
+        solver = Descent(columns, places, correlate, penalty, knee)
+        for _ in solver.iterates(x, residual, tol / 3):
+            yield Iterate(lambda: point(solver))
+
+    return Method("block descent on a working set, for regression on an explicit matrix", iterates)
+
+
+def _loss(data: Term) -> tuple[float, float] | None:
+    """The curvature at zero, and where it ends."""
+    match data.function:
+        case SumSquares(curvature=curvature):
+            return curvature, math.inf
+        case Huber(weights=float(weight), knee=knee):
+            return 2 * weight, knee
+    return None
+
+
+def _parts(form: Form, data: Term, starts: Array) -> list[_Part] | None:
+    """None unless each other term is of one kind, and terms of a kind do not overlap."""
+    parts = []
+    for index, term in enumerate(form.terms):
+        if term is data:
+            continue
+        match term.function:
+            case SumSquares():
+                kind = _RIDGE
+            case Norm1(group=1) | Box():
+                kind = _ENTRIES
+            case Norm1() | Norm2():
+                kind = _GROUPS
+            case _:
+                return None
+        match term.sole and split_multiple(term.sole[1]):
+            case 1, []:
+                entries = np.arange(term.size)
+            case 1, [Gather(indices=entries)]:
+                pass
+            case _:
+                return None
+        parts.append(_Part(kind, index, starts[min(term.maps)] + entries))
+    marks = [part.entries + part.kind * starts[-1] for part in parts]
+    return parts if marks and np.bincount(np.concatenate(marks)).max() == 1 else None
+
+
+def _penalty(
+    form: Form, parts: list[_Part], size: int, curvature: float
+) -> tuple[Array, Penalty] | None:
+    """An order of the entries that keeps each group together, and the penalty in that order.
+
+    None if it makes nothing sparse, or its groups do not suit the sweeps.
+    """
+    weights, ridges, shared = np.zeros((3, size))
+    lower, upper, leaders = np.full(size, -np.inf), np.full(size, np.inf), np.arange(size)
+    for kind, index, entries in parts:
+        match f := form.terms[index].function:
+            case SumSquares():
+                ridges[entries] = f.curvature
+            case Box():
+                weights[entries], lower[entries], upper[entries] = f.weights, f.lower, f.upper
+            case Norm1() if kind == _ENTRIES:
+                weights[entries] = f.weights
+            case Norm1() | Norm2():
+                groups = entries.reshape(f.group if isinstance(f, Norm1) else entries.size, -1)
+                if len(groups) > _LARGEST_GROUP:
+                    return None
+                leaders[groups] = groups[0]
+                shared[groups] = f.weights if isinstance(f, Norm1) else f.weight
+    bounds = np.array([lower, upper])
+    is_sparse = weights.any() or shared.any() or not bounds.all()
+    if not is_sparse or (np.isfinite(bounds) & (bounds != 0) & (shared > 0)).any():
+        return None
+    places = np.argsort(leaders, kind="stable")
+    firsts = np.flatnonzero(np.diff(leaders[places], prepend=-1))
+    entrywise = (values[places] for values in (weights / curvature, ridges / curvature, *bounds))
+    by_group = np.append(firsts, size), shared[places[firsts]] / curvature
+    return places, Penalty._make([*entrywise, *by_group])
+
+
+def _shares(solver: Descent) -> tuple[Array, Array, Array]:
+    """The pull on x, shared among the kinds of penalty as their subgradients."""
+    x, penalty = solver.x, solver.penalty
+    ridge = penalty.ridges * x
+    sizes, pull = np.diff(penalty.edges), solver.pull - ridge
+    norms, weights = (np.repeat(a, sizes) for a in (group_norms(x, penalty), penalty.group_weights))
+    group = np.where(norms > 0, weights * x / (norms + (norms == 0)), solver.unresisted(pull))
+    group *= weights > 0
+    return ridge, group, pull - group

@@ -1,0 +1,148 @@
+"""Regression models on explicit matrices get their own solvers, and a conic solver's answer."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse
+
+import sparse_recover as sr
+
+ROWS, COLUMNS = 30, 48
+DESCENT, EXACT = "block descent", "exact finish"
+
+
+def squares(residual):
+    return cp.sum_squares(residual) / 2
+
+
+def groups_of(x, size, order="C"):
+    return cp.mixed_norm(cp.reshape(x, (x.size // size, size), order=order), 2, 1)
+
+
+def uneven_groups(x):
+    return cp.norm(x[:5]) + 2 * cp.norm(x[5:30]) + cp.norm(x[[31, 47, 40]])
+
+
+def vector(objective, **attributes):
+    def build(A, Y, lam):
+        x = cp.Variable(COLUMNS, **attributes)
+        return objective(A @ x - Y[:, 0], x, lam), []
+
+    return build
+
+
+def several_outputs(penalty, transposed=False, intercept=False):
+    def build(A, Y, lam):
+        X = cp.Variable((3, COLUMNS) if transposed else (COLUMNS, 3))
+        residual = X @ A.T - Y.T if transposed else A @ X - Y
+        if intercept:
+            residual += np.ones((ROWS, 1)) @ cp.Variable((1, 3))
+        return squares(residual) + lam * penalty(X), []
+
+    return build
+
+
+def complex_lasso(turn):
+    def build(A, Y, lam):
+        x, A = cp.Variable(COLUMNS, complex=True), A + turn * A[::-1]
+        return cp.square(cp.norm(A @ x - Y[:, 0] - 1j * Y[:, 1])) / 2 + lam * cp.norm1(x), []
+
+    return build
+
+
+def with_outliers(A, Y, lam):
+    x, errors = cp.Variable(COLUMNS), cp.Variable(ROWS)
+    return squares(A @ x + errors - Y[:, 0]) + lam * (cp.norm1(x) + cp.norm1(errors) / 8), []
+
+
+def within_budget(A, Y, lam):
+    x = cp.Variable(COLUMNS)
+    return squares(A @ x - Y[:, 0]), [cp.norm1(cp.multiply(np.arange(COLUMNS), x)) <= 300 / lam]
+
+
+MODELS = {
+    "elastic net": vector(lambda r, x, lam: squares(r) + lam * (cp.norm1(x) + squares(x))),
+    "boxed elastic net": vector(
+        lambda r, x, lam: squares(r) + lam * (cp.norm1(x) + squares(x[3:])), bounds=[-0.2, 0.4]
+    ),
+    "box away from zero": vector(
+        lambda r, x, lam: squares(r) + lam * cp.norm1(x), bounds=[0.01, 0.4]
+    ),
+    "intercept": vector(lambda r, x, lam: squares(r + cp.Variable() - 40) + lam * cp.norm1(x)),
+    "huber": vector(lambda r, x, lam: cp.sum(cp.huber(r, 0.7)) + lam * cp.norm1(x) / 4),
+    "groups": vector(lambda r, x, lam: squares(r) + lam * groups_of(x, 4)),
+    "strided groups": vector(lambda r, x, lam: squares(r) + lam * groups_of(x, 3, "F")),
+    "uneven groups": vector(lambda r, x, lam: squares(r) + lam * uneven_groups(x)),
+    "sparse groups": vector(
+        lambda r, x, lam: squares(r) + lam * (groups_of(x, 4) + cp.norm1(x) / 3), nonneg=True
+    ),
+    "shared support": several_outputs(lambda X: cp.mixed_norm(X, 2, 1)),
+    "shared support in rows": several_outputs(lambda X: cp.sum(cp.norm(X, 2, axis=0)), True),
+    "several outputs with intercepts": several_outputs(cp.norm1, intercept=True),
+    "complex data": complex_lasso(0),
+    "complex matrix": complex_lasso(1j),
+    "outliers": with_outliers,
+    "root": vector(lambda r, x, lam: 9 * cp.norm(r) + lam * cp.norm1(x)),
+    "non-negative root": vector(
+        lambda r, x, lam: 9 * cp.norm(r) + lam * cp.sum(cp.abs(x)), nonneg=True
+    ),
+    "budget": within_budget,
+}
+
+
+def data(storage):
+    rng = np.random.default_rng(0)
+    A = rng.standard_normal((ROWS, COLUMNS)) * (rng.random((ROWS, COLUMNS)) < 0.7)
+    A[:, 1:] += A[:, :-1] / 2
+    A[:, 9] = 0
+    return storage(A), A[:, :4] @ rng.standard_normal((4, 3)) + rng.standard_normal((ROWS, 3))
+
+
+@pytest.mark.parametrize("lam", [1.0, 8.0, 1e3])
+@pytest.mark.parametrize("storage", [np.array, scipy.sparse.csc_array])
+@pytest.mark.parametrize("name", MODELS)
+def test_value_agrees_with_a_conic_solver(name, storage, lam):
+    objective, constraints = MODELS[name](*data(storage), lam)
+    problem = cp.Problem(cp.Minimize(objective), constraints)
+    result = sr.solve(problem, tol=1e-7)
+    assert (EXACT if "root" in name or name == "budget" else DESCENT) in result.method
+    assert result.status == "optimal"
+    duals = [constraint.dual_value for constraint in constraints]
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=5e-7, abs=1e-8)
+    assert duals == pytest.approx([c.dual_value for c in constraints], rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["auto", "ECOS"])
+@pytest.mark.parametrize("is_exact", [False, True])
+@pytest.mark.parametrize("wrap", [np.asarray, scipy.sparse.linalg.aslinearoperator])
+def test_groups_are_exactly_zero(wrap, is_exact, solver):
+    A, x = data(np.array)[0], cp.Variable(COLUMNS)
+    residual = sr.operator(wrap(A)) @ x - A[:, :8].sum(axis=1)
+    objective = groups_of(x, 4) + (0 if is_exact else squares(residual) / 15)
+    problem = cp.Problem(cp.Minimize(objective), [residual == 0] * is_exact)
+    is_zero = sr.solve(problem, solver=solver, tol=1e-7).x == 0
+    problem.solve("CLARABEL")
+    assert is_zero.any()
+    assert np.array_equal(is_zero, abs(x.value) < 1e-6)
+
+
+def test_large_sparse_lasso_meets_the_conditions_of_optimality():
+    rng = np.random.default_rng(0)
+    A = scipy.sparse.random_array((1200, 6000), density=0.01, rng=0, data_sampler=rng.normal)
+    y = rng.standard_normal(1200)
+    lam = 0.2 * abs(y @ A).max()
+    result = sr.lasso(A, y, lam, tol=1e-8)
+    pull, used = (y - A @ result.x) @ A, result.x != 0
+    assert DESCENT in result.method
+    assert abs(pull).max() <= lam * (1 + 1e-6)
+    np.testing.assert_allclose(pull[used], lam * np.sign(result.x[used]), rtol=1e-6)
+
+
+def test_a_slow_descent_pauses_for_limits():
+    rng = np.random.default_rng(0)
+    A, x = np.cumsum(rng.standard_normal((300, 3000)), axis=1), cp.Variable(3000)
+    objective = squares(A @ x - rng.standard_normal(300)) + 1e-3 * groups_of(x, 3)
+    with pytest.warns(sr.NotOptimalWarning, match="iterations"):
+        result = sr.solve(cp.Problem(cp.Minimize(objective)), max_iter=1)
+    assert DESCENT in result.method
+    assert result.iterations == 1
