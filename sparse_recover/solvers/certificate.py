@@ -26,6 +26,7 @@ from sparse_recover.arrays import Array, inner, length, separation, sketch
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
+from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
 from sparse_recover.solvers.scales import natural_sizes
 
 # Relative errors of a product K x, and of an equality that is met exactly.
@@ -156,7 +157,13 @@ class Certifier:
         stretch = max([1.0, *(a.term.function.dual_gauge(stationary[a.index]) for a in absorbers)])
         is_simple = len(form.terms) <= 2 and all(a.operator.row_gain for a in absorbers)
         if stretch > 1 and math.isfinite(stretch) and is_simple and not (unabsorbed or form.linear):
-            return fenchel([y / stretch for y in stationary])
+            scaled, index = fenchel([y / stretch for y in stationary]), absorbers[0].index
+            # A few entries set the stretch, so it is better to charge each for its own excess.
+            if len(absorbers) > 1 or not obeys_maximum_principle(form, fit := form.terms[index]):
+                return scaled
+            whole, stationary[index] = stationary[index], fit.function.clip_dual(stationary[index])
+            pull = worst_pull(fit, readings[index].z, stationary[index] - whole)
+            return min(scaled, fenchel(stationary) + pull)
         cautious = unabsorbed
         for absorber in absorbers if stretch > 1 else ():
             index, term = absorber.index, absorber.term

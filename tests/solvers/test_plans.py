@@ -207,6 +207,23 @@ def test_estimated_gap_of_a_large_model_covers_its_excess(A, method, general):
     y = A @ sr.shepp_logan(72) + 0.02 * random_array(A.dimsd)
     solver = (lambda form: [splitting(form)]) if general else "auto"
     loose = solve(cp.sum_squares(A @ x - y) + 0.02 * sr.tv(x), tol=1e-3, solver=solver)
-    assert (method if general or method == "entrywise" else "batch of TV") in loose.method
+    assert (method if general else "batch of TV") in loose.method
     assert loose.iterations < 300
     assert loose.value / sr.solve(loose.problem, tol=1e-6).value - 1 <= loose.gap
+
+
+@pytest.mark.parametrize("iterations", [5, 20, 60])
+@pytest.mark.parametrize("fit", [cp.norm1, lambda r: cp.sum(cp.huber(r, 0.3))])
+def test_gap_bounds_the_excess_of_robust_denoising(fit, iterations):
+    x, y = cp.Variable((20, 24)), 7 + random_array((20, 24)) ** 3
+    with pytest.warns(sr.NotOptimalWarning):
+        result = solve(fit(x - y) + 0.4 * sr.tv(x), max_iter=iterations, tol=1e-9)
+    assert 0 < result.value / result.problem.solve("CLARABEL") - 1 <= result.gap
+
+
+@pytest.mark.parametrize("is_robust", [False, True])
+def test_entrywise_fits_get_the_nested_denoiser(is_robust):
+    x, y = cp.Variable((64, 66)), sr.shepp_logan(66)[:64] + 0.1 * random_array((64, 66))
+    seen = random_array(y.shape, seed=1) > 0
+    fit = cp.sum(cp.huber(x - y, 0.1)) if is_robust else cp.sum_squares((x - y)[seen])
+    assert_agrees(solve(fit + 0.1 * sr.tv(x)), "batch of TV denoising")

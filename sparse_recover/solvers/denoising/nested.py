@@ -17,6 +17,7 @@ from sparse_recover.solvers.denoising.variation import Variation, find_variation
 from sparse_recover.solvers.dual import Dual, relax
 from sparse_recover.solvers.fitting import can_fit
 from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.functions import Huber
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.scales import first_guess, first_penalties
 from sparse_recover.solvers.splitting import splitting
@@ -24,7 +25,7 @@ from sparse_recover.solvers.structure import circulant_bound, exact_spectrum
 
 _BATCH, _INNER_STEP = 16, 0.07
 # TV as a whole pulls only where the gradient's dual diverges, so its penalty starts lower.
-_BLUR_SHARE, _OTHER_SHARE = 0.035, 0.3
+_BLUR_SHARE, _ENTRYWISE_SHARE, _OTHER_SHARE = 0.035, 0.06, 0.3
 # Where the data hold the fine detail, the general algorithm often ends within this many steps.
 _HEAD_START = 50
 # In a volume a batch costs twice as much.
@@ -41,17 +42,22 @@ def nested_variation(form: Form) -> Iterator[Method]:
     unknown, variation = form.unknowns[0], find_variation(form)
     if variation is None or not variation.suits_sweeps or unknown.size < _LEAST_UNKNOWNS:
         return
-    fits = [term for term in variation.others if term.offset is not None and can_fit(term)]
+    fits = [term for term in variation.others if term.offset is not None and _suits(term)]
     if not fits or any(term.is_equality for term in form.terms):
         return
     spectra = [exact_spectrum(t.maps[0]) or circulant_bound(t.maps[0], unknown) for t in fits]
     is_flat = len(variation.gradient.dims) == 2
     if is_flat and any(map(_blurs, spectra)):
         yield _nested(form, variation, _BLUR_SHARE)
-    # Beside a mask, the general algorithm needs no FFTs.
     elif not all(spectrum is not None and spectrum.is_diagonal for spectrum in spectra):
         yield splitting(form).at_most(_HEAD_START if is_flat else _VOLUME_HEAD_START)
         yield _nested(form, variation, _OTHER_SHARE)
+    elif is_flat:
+        yield _nested(form, variation, _ENTRYWISE_SHARE)
+
+
+def _suits(fit: Term) -> bool:
+    return can_fit(fit) or (fit.is_direct and isinstance(fit.function, Huber))
 
 
 def _nested(form: Form, variation: Variation, share: float) -> Method:
