@@ -119,11 +119,12 @@ def _difference(first: Gather, second: Gather, inner: Sequence[Operator]) -> Ope
     lower = second.indices if shifts[0] > 0 else first.indices
     if (shifts != shifts[0]).any():
         return None
-    for axis, side in enumerate(shape):
-        stride = math.prod(shape[axis + 1 :])
+    axes = [axis for axis, side in enumerate(shape) if side > 1]
+    for place, axis in enumerate(axes):
+        side, stride = shape[axis], math.prod(shape[axis + 1 :])
         if stride == abs(shifts[0]) and (lower // stride % side < side - 1).all():
-            gradient = Gradient(shape)
-            rows = lower + axis * gradient.shape[1]
+            gradient = Gradient(shape, axes)
+            rows = lower + place * gradient.shape[1]
             return _selected(float(np.sign(shifts[0])), gradient.dimsd, rows, [gradient, *inner])
     return None
 

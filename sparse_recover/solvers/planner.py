@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import scipy.sparse
 
+from sparse_recover.solvers.banded import banded_interior_point
 from sparse_recover.solvers.coefficient_steps import coefficient_steps
 from sparse_recover.solvers.denoising import nested_variation, tv_denoising
 from sparse_recover.solvers.form import Form
@@ -30,7 +31,10 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     if descent or exact:
         yield from filter(None, (descent, exact))
     elif specialist := (
-        tv_denoising(form, tol) or projected_dantzig(form, tol) or coefficient_steps(form, tol)
+        tv_denoising(form, tol)
+        or banded_interior_point(form)
+        or projected_dantzig(form, tol)
+        or coefficient_steps(form, tol)
     ):
         yield specialist
     else:

@@ -1,0 +1,64 @@
+"""Models of a signal's differences get the interior-point method, and a conic solver's answer."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.sparse
+
+import sparse_recover as sr
+from tests.dense import random_array
+
+SIZE = 200
+SIGNAL = sr.doppler(SIZE) + 0.1 * random_array(SIZE)
+SECOND = scipy.sparse.diags_array([1.0, -2, 1], offsets=[0, 1, 2], shape=(SIZE - 2, SIZE))
+SEEN = np.flatnonzero(random_array(SIZE, seed=1) > 0.5)
+
+# Each takes x, the data and their unit.
+MODELS = {
+    "trend": lambda x, y, u: (cp.sum_squares(x - y) / u + 3 * cp.norm1(cp.diff(x, 2)), []),
+    "cubic trend": lambda x, y, u: (cp.sum_squares(x - y) / u + 90 * cp.norm1(cp.diff(x, 4)), []),
+    "trend by matrix": lambda x, y, u: (cp.sum_squares(x - y) / u + cp.norm1(SECOND @ x), []),
+    "robust steps": lambda x, y, u: (cp.norm1(x - y) + 2 * cp.tv(x), []),
+    "huber": lambda x, y, u: (cp.sum(cp.huber(x - y, 0.1 * u)) / u + cp.tv(x), [x >= 0]),
+    "fused lasso": lambda x, y, u: (cp.sum_squares(x - y) / u + cp.tv(x) + cp.norm1(x) / 4, []),
+    "quantile": lambda x, y, u: (cp.sum(cp.maximum(x - y, 3 * (y - x))) + cp.tv(x), []),
+    "convex": lambda x, y, u: (cp.sum_squares(x - y) / u, [cp.diff(x, 2) >= 0]),
+    "lipschitz": lambda x, y, u: (cp.norm1(x - y), [cp.abs(cp.diff(x)) <= 0.02 * u]),
+    "spline": lambda x, y, u: (cp.norm1(cp.diff(x, 2)), [x[SEEN] == y[SEEN]]),
+}
+
+
+def build(name, unit):
+    objective, constraints = MODELS[name](cp.Variable(SIZE), unit * SIGNAL, unit)
+    return cp.Problem(cp.Minimize(objective), constraints)
+
+
+@pytest.mark.parametrize("unit", [1e-7, 1, 1e8])
+@pytest.mark.parametrize("name", MODELS)
+def test_value_agrees_with_a_conic_solver_in_any_units(name, unit):
+    result = sr.solve(build(name, unit), tol=1e-6)
+    assert "banded" in result.method
+    assert result.status == "optimal"
+    assert result.value / unit == pytest.approx(build(name, 1).solve("CLARABEL"), rel=2e-6)
+
+
+def test_isotonic_fit_and_its_duals_are_those_of_pooled_violators():
+    x, y = cp.Variable(SIZE), np.linspace(0, 3, SIZE) + SIGNAL
+    rising = cp.diff(x) >= 0
+    result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(x - y) / 2), [rising]), tol=1e-10)
+    pooled = scipy.optimize.isotonic_regression(y).x
+    np.testing.assert_allclose(result.x, pooled, atol=1e-5)
+    np.testing.assert_allclose(rising.dual_value, np.cumsum(y - pooled)[:-1], atol=1e-5)
+
+
+def test_fused_lasso_has_the_zeros_of_thresholded_steps():
+    steps = sr.tv_denoise(SIGNAL, lam=0.5).x
+    assert np.array_equal(sr.solve(build("fused lasso", 1)).x == 0, abs(steps) <= 1 / 8)
+
+
+def test_infeasible_model_is_reported():
+    x = cp.Variable(SIZE)
+    problem = cp.Problem(cp.Minimize(cp.norm1(x - SIGNAL)), [cp.diff(x) >= 1, x >= 0, x <= 5])
+    with pytest.warns(sr.NotOptimalWarning, match="infeasible"):
+        assert sr.solve(problem).status == "infeasible"
