@@ -1,7 +1,8 @@
 """Choose a weight along the exact path of a real matrix."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,16 @@ from sparse_recover.formulations.models import Choice, Family
 from sparse_recover.formulations.paths import exact_path, zero_weight
 from sparse_recover.formulations.refit import refit_rows
 from sparse_recover.formulations.session import Session
+from sparse_recover.threads import run_split, serial_blas
 
 FOLDS = 10
 # The path is followed a stretch at a time, until the score has risen this far above its least.
 _PER_DECADE, _STRETCH, _MOST_DECADES, _RISE = 10, 5, 12, 1.2
 # Past this share of the rows, a fit all but interpolates and no longer changes.
 _SATURATED = 0.9
+# Past this share, each step is dear and overfits more, so this smaller rise is enough.
+_DENSE, _DENSE_RISE = 0.6, 1.08
+_PASSES_PER_FOLD = 10
 
 # Weights → their scores, and the share of the possible support that the last one fills.
 Scores = Callable[[Array], tuple[Array, float]]
@@ -34,15 +39,15 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
         return refit_rows(A, y, x, family.data.nonneg) if refit else x
 
     def cross_validated(weights: Array) -> tuple[Array, float]:
-        errors, filled = np.zeros(len(weights)), 1.0
-        for held in folds(rows, FOLDS):
-            # Correlations with noise grow as the root of the number of rows.
-            x = solutions(A[~held], y[~held], weights * math.sqrt(1 - held.mean()))
-            errors += _squares(A[held], y[held], x)
-            filled = min(filled, filled_share(x[-1], rows - held.sum()))
+        def fold(held: Array) -> tuple[Array, float]:
             if session.must_stop_searching():
                 return np.full(len(weights), np.inf), 1.0
-        return errors, filled
+            # Correlations with noise grow as the root of the number of rows.
+            x = solutions(A[~held], y[~held], weights * math.sqrt(1 - held.mean()))
+            return _squares(A[held], y[held], x), filled_share(x[-1], rows - held.sum())
+
+        errors, filled = over_folds(fold, folds(rows, FOLDS), A.size)
+        return errors.sum(axis=1), filled
 
     def estimated(weights: Array) -> tuple[Array, float]:
         x = solutions(A, y, weights)
@@ -64,6 +69,20 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
     return Choice(weight, sigma, select)
 
 
+def over_folds(
+    fold: Callable[[Any], tuple[Array, float]], splits: Sequence[Any], entries: int
+) -> tuple[Array, float]:
+    """Each split's errors as a column, and the least filled share, for a matrix of `entries`."""
+
+    def run(start: int, stop: int) -> list[tuple[Array, float]]:
+        return [fold(split) for split in splits[start:stop]]
+
+    with serial_blas():
+        parts = run_split(run, len(splits), _PASSES_PER_FOLD * len(splits) * entries)
+    errors, filled = zip(*itertools.chain(*parts), strict=True)
+    return np.column_stack(errors), min(filled)
+
+
 def descend(score: Scores, top: float) -> tuple[Array, Array]:
     """Weights falling from `top` until well past the best, and their scores."""
     weights, scores = np.zeros(0), np.zeros(0)
@@ -75,7 +94,8 @@ def descend(score: Scores, top: float) -> tuple[Array, Array]:
         weights = np.append(weights, more)
         scores = np.append(scores, np.where(np.isnan(found), np.inf, found))
         settled = abs(scores[-1] - scores[-2]) <= 0.01 * scores[-1] if scores[-1] < np.inf else True
-        if scores[-1] >= _RISE * scores.min() or (filled >= _SATURATED and settled):
+        rise = _DENSE_RISE if filled >= _DENSE and scores[-1] > scores[-2] else _RISE
+        if scores[-1] >= rise * scores.min() or (filled >= _SATURATED and settled):
             break
     return weights, scores
 

@@ -1,5 +1,6 @@
 """The Dantzig selector as scikit-learn regressors."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sparse_recover.arrays import Array
 from sparse_recover.checks import as_array, as_number
 from sparse_recover.formulations import dantzig, lam_max
 from sparse_recover.formulations.measurement import is_per_measurement
-from sparse_recover.formulations.path_search import FOLDS, descend, filled_share, folds
+from sparse_recover.formulations.path_search import FOLDS, descend, filled_share, folds, over_folds
 from sparse_recover.formulations.refit import refit_rows
 from sparse_recover.modeling import Result
 from sparse_recover.sklearn.base import LinearEstimator
@@ -103,9 +104,9 @@ class DantzigSelectorCV(LinearEstimator):
         errors: list[Array] = []
 
         def score(alphas: Array) -> tuple[Array, float]:
-            fits = [self._fold_errors(X, y, train, test, alphas) for train, test in splits]
-            errors.append(np.column_stack([error for error, _ in fits]))
-            return errors[-1].mean(axis=1), min(filled for _, filled in fits)
+            found, filled = over_folds(partial(self._fold_errors, X, y, alphas), splits, X.size)
+            errors.append(found)
+            return found.mean(axis=1), filled
 
         if self.alphas is None:
             self.alphas_, _ = descend(score, lam_max(design.X, design.y) / len(y))
@@ -131,8 +132,9 @@ class DantzigSelectorCV(LinearEstimator):
         return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in folds(len(y), FOLDS)]
 
     def _fold_errors(
-        self, X: Any, y: Array, train: Array, test: Array, alphas: Array
+        self, X: Any, y: Array, alphas: Array, split: tuple[Array, Array]
     ) -> tuple[Array, float]:
+        train, test = split
         design = self._design(X[train], y[train])
         rows, columns = design.X.shape
         path = dantzig_path(design.X, design.y, np.ones(columns), rows * alphas, self.positive)
