@@ -5,21 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from sparse_recover.arrays import Array, Shape, gaussian, inner, length
 from sparse_recover.operators.algebra import OnReal, split_multiple
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.norms import column_norms
 from sparse_recover.operators.stack import Stack
 from sparse_recover.operators.wavelet import Wavelet
 from sparse_recover.operators.wrap import operator
 
 # Loose enough for a matrix that was stored in single precision.
 _TIGHTNESS = 1e-5
-# Random signs give an atom's norm with a standard error of at most 1 / √(2 · probes).
-_PROBES = 256
 
 
 @dataclass(frozen=True)
@@ -139,15 +136,4 @@ def _row_norms(op: Operator) -> float | Array:
     rows, columns = op.shape
     if gain := op.row_gain or (rows == columns and _tight_gain(op)):
         return math.sqrt(gain)
-    if isinstance(op, Matrix):
-        squares = abs(op.A).power(2) if scipy.sparse.issparse(op.A) else np.abs(op.A) ** 2
-        return np.sqrt(squares.sum(axis=1))
-    rng = np.random.default_rng(0)
-    energy = np.zeros(rows)
-    for k in range(min(columns, _PROBES)):
-        if columns <= _PROBES:
-            probe = np.eye(1, columns, k)[0]
-        else:
-            probe = rng.choice([-1.0, 1.0], columns) / math.sqrt(_PROBES)
-        energy += np.abs(op.apply(probe)) ** 2
-    return np.sqrt(energy).reshape(op.dimsd)
+    return column_norms(op.H)

@@ -1,7 +1,6 @@
 """Named problems, each a short CVXPY model, and the choice of their weights."""
 
 from sparse_recover.formulations.best_subset import best_subset, best_subsets
-from sparse_recover.formulations.norms import column_norms
 from sparse_recover.formulations.paths import Path, dantzig_path, lam_max, lasso_path
 from sparse_recover.formulations.sparse import basis_pursuit, dantzig, lasso
 from sparse_recover.formulations.variation import tv_dantzig, tv_denoise, tv_recover
@@ -11,7 +10,6 @@ __all__ = [
     "basis_pursuit",
     "best_subset",
     "best_subsets",
-    "column_norms",
     "dantzig",
     "dantzig_path",
     "lam_max",

@@ -13,8 +13,8 @@ import scipy.sparse
 from sparse_recover.arrays import Array, Shape, is_complex, is_single, with_precision
 from sparse_recover.checks import as_array, as_choice, as_number, as_shape, as_shaped
 from sparse_recover.operators import Diagonal, Mask, Operator, operator
+from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.matrix import Matrix
-from sparse_recover.solvers.structure import explicit_matrix
 
 
 @dataclass(frozen=True)

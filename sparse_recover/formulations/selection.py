@@ -9,7 +9,6 @@ from sparse_recover.arrays import Array, length
 from sparse_recover.checks import as_choice
 from sparse_recover.estimators import estimate_sigma
 from sparse_recover.formulations.models import L1, Choice, Family, within_radius
-from sparse_recover.formulations.norms import atom_norms, column_norms
 from sparse_recover.formulations.path_search import choose_on_path, rows_vouch_for_each_other
 from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.formulations.trial_search import (
@@ -18,6 +17,7 @@ from sparse_recover.formulations.trial_search import (
     choose_by_risk,
 )
 from sparse_recover.modeling import Result
+from sparse_recover.operators.norms import atom_norms, column_norms
 
 RULES = ("cv", "gcv", "sure", "discrepancy", "universal")
 # With more rows than this, in all or per column, GCV on one path stands in for ten folds.

@@ -23,11 +23,11 @@ from sparse_recover.formulations.models import (
     uncorrelated,
     within_radius,
 )
-from sparse_recover.formulations.norms import column_norms
 from sparse_recover.formulations.refit import in_synthesis_form, refitted
 from sparse_recover.formulations.selection import choose_multiple, fit_chosen, fit_within_noise
 from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.modeling import Result
+from sparse_recover.operators.norms import column_norms
 
 
 def basis_pursuit(

@@ -22,12 +22,12 @@ from sparse_recover.formulations.models import (
     within_budget,
     within_radius,
 )
-from sparse_recover.formulations.norms import atom_norms
 from sparse_recover.formulations.selection import fit_chosen, noise_level
 from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.modeling import Result, tv
 from sparse_recover.operators import Identity, Operator, operator
 from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.norms import atom_norms
 
 
 def tv_denoise(

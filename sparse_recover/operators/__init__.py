@@ -12,6 +12,7 @@ from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.lowering import TooLargeError
 from sparse_recover.operators.multi_coil import MultiCoil
 from sparse_recover.operators.nonuniform import NonuniformFourier
+from sparse_recover.operators.norms import column_norms
 from sparse_recover.operators.pointwise import Diagonal, Mask
 from sparse_recover.operators.radon import Radon
 from sparse_recover.operators.wavelet import Wavelet
@@ -33,6 +34,7 @@ __all__ = [
     "Radon",
     "TooLargeError",
     "Wavelet",
+    "column_norms",
     "dictionary",
     "estimate_coil_maps",
     "filtered_back_projection",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import scipy.sparse
 
+from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.solvers.banded import banded_interior_point
 from sparse_recover.solvers.coefficient_steps import coefficient_steps
 from sparse_recover.solvers.denoising import nested_variation, tv_denoising
@@ -13,7 +14,6 @@ from sparse_recover.solvers.projected_dantzig import projected_dantzig
 from sparse_recover.solvers.regression import block_descent
 from sparse_recover.solvers.sparse_finish import with_sparse_finish
 from sparse_recover.solvers.splitting import splitting
-from sparse_recover.solvers.structure import explicit_matrix
 from sparse_recover.solvers.subset.planning import subset_search
 from sparse_recover.solvers.working_sets import working_sets
 

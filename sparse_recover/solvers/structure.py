@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,63 +9,22 @@ import scipy.fft
 import scipy.linalg
 import scipy.ndimage
 
-from sparse_recover.arrays import Array, Map, gaussian, is_complex, with_precision
-from sparse_recover.operators.algebra import OnReal, Scalar, factors_of, product
+from sparse_recover.arrays import Array, Map, gaussian, is_complex
+from sparse_recover.operators.algebra import OnReal, factors_of, product
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import MOST_DENSIFIED, explicit_matrix, remembered
 from sparse_recover.operators.lanczos import largest_eigenvalue
 from sparse_recover.operators.matrix import Matrix
-from sparse_recover.operators.pointwise import Diagonal, Gather
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Unknown
 
 # A decomposition of this many multiplications takes about a second.
 _MOST_DECOMPOSED = 10**10
-# A sparse matrix is decomposed only if it is this small anyway.
-_MOST_DENSIFIED = 250_000
 # A circulant bound pays for its FFTs once it lengthens the typical step this much.
 _LEAST_CIRCULANT_GAIN = 2.0
 _FLOORS = (1e-5, 1e-3, 3e-2)
 _MOST_MISFIT = 4.0
-
-
-def remembered(find: Callable[..., Any]) -> Callable[..., Any]:
-    """Keep `find(op, *details)` on the operator, so that a re-solve does not look again."""
-
-    @functools.wraps(find)
-    def recall(op: Operator, *details: Any) -> Any:
-        findings = op.__dict__.setdefault("_findings", {})
-        if (key := (find.__name__, *details)) not in findings:
-            findings[key] = find(op, *details)
-        return findings[key]
-
-    return recall
-
-
-@remembered
-def explicit_matrix(op: Operator) -> Any:
-    """The dense or sparse matrix of `op`, if the user gave one and at most scaled or sliced it."""
-    factors = factors_of(op)
-    matrices = [_given_matrix(factor) for factor in factors]
-    if all(matrix is None for matrix in matrices):
-        return None
-    for k, factor in enumerate(factors):
-        if matrices[k] is None and not isinstance(factor, Scalar | Diagonal | Gather):
-            return None
-    # A product of two thin matrices, such as Aᴴ A, can be far larger than both.
-    given = [matrix.size for matrix in matrices if matrix is not None]
-    if len(given) > 1 and op.shape[0] * op.shape[1] > max(sum(given), _MOST_DENSIFIED):
-        return None
-    pairs = zip(factors, matrices, strict=True)
-    parts: list[Any] = [factor.sparse_matrix() if m is None else m for factor, m in pairs]
-    return with_precision(functools.reduce(lambda left, right: left @ right, parts), False)
-
-
-def _given_matrix(op: Operator) -> Any:
-    if isinstance(op, Matrix):
-        return op.A
-    inner = op.H
-    return inner.A.conj().T if isinstance(inner, Matrix) else None
 
 
 @remembered
@@ -94,7 +51,7 @@ def _decompose(matrix: Any, on_real: bool) -> Spectrum | None:
     if min(rows, columns) * rows * columns > _MOST_DECOMPOSED:
         return None
     if not isinstance(matrix, np.ndarray):
-        if rows * columns > _MOST_DENSIFIED:
+        if rows * columns > MOST_DENSIFIED:
             return None
         matrix = matrix.toarray()
     if on_real and is_complex(matrix):

@@ -8,6 +8,7 @@ import scipy.sparse
 
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import factors_of
+from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.solvers import explicit
 from sparse_recover.solvers.explicit.pursuit import Pairs
 from sparse_recover.solvers.form import Form, Point, Term
@@ -21,7 +22,6 @@ from sparse_recover.solvers.functions import (
     SumSquares,
 )
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.structure import explicit_matrix
 
 # A problem's name, and its iterates from a start.
 _Solver = tuple[str, Callable[[Array | None], Pairs]]

@@ -6,7 +6,7 @@ import scipy.ndimage
 import scipy.sparse.linalg
 
 import sparse_recover as sr
-from sparse_recover.formulations.norms import atom_norms
+from sparse_recover.operators.norms import atom_norms
 from sparse_recover.solvers import driver
 from tests.dense import dense, random_array
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from sparse_recover.arrays import Array
 from sparse_recover.estimators.frames import Frame
+from sparse_recover.estimators.rules import weigh_in_place
 
 
 def empirical_wiener(frame: Frame, y: Array, pilot: Array, levels: Sequence[float]) -> Array:
@@ -16,6 +15,5 @@ def empirical_wiener(frame: Frame, y: Array, pilot: Array, levels: Sequence[floa
     coefficients, guide = frame.analyse(y), frame.analyse(pilot)
     for atoms, level in zip(frame.atoms, levels, strict=True):
         if atoms.band.scale and level:
-            power = np.abs(atoms.band.of(guide) / level) ** 2
-            atoms.band.of(coefficients)[...] *= power / (power + 1)
+            weigh_in_place(atoms.band.of(coefficients), atoms.band.of(guide), level)
     return frame.synthesise(coefficients, y)

@@ -9,9 +9,9 @@ import scipy.sparse
 from sparse_recover.arrays import Array, with_precision
 from sparse_recover.operators.algebra import split_multiple
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.matrix import AlongAxis
 from sparse_recover.solvers.explicit.working_set import gather_columns
-from sparse_recover.solvers.structure import explicit_matrix
 
 
 class Atoms(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, gaussian, is_complex, length, with_precision
+from sparse_recover.arrays import Array, gaussian, is_complex, length
 from sparse_recover.operators import Operator, TooLargeError, algebra
-from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.solvers.subset.problem import Incumbent, SubsetProblem
 
 # The most numbers in a dense block made from a sparse matrix or an operator: 1 GB if real.
@@ -96,7 +96,7 @@ class Design:
 def prepare(problem: SubsetProblem) -> Generator[None, None, Design]:
     """The design of all the columns, pausing between products."""
     A, y = problem.A, problem.y
-    matrix = explicit_matrix(A)
+    matrix = explicit_matrix(A.inner if isinstance(A, algebra.OnReal) else A)
     if problem.is_complex:
         y = y.astype(complex)
         matrix = None if matrix is None else matrix.astype(complex, copy=False)
@@ -115,19 +115,6 @@ def prepare(problem: SubsetProblem) -> Generator[None, None, Design]:
         matrix = scipy.sparse.csc_array(matrix)
         norms = np.sqrt(abs(matrix).power(2).sum(axis=0))
     return Design(problem, matrix, y, _reciprocals(norms), np.arange(norms.size))
-
-
-def explicit_matrix(A: Operator) -> Any:
-    """The dense or sparse matrix behind `A`, in double precision, or None."""
-    multiple, factors = algebra.split_multiple(A)
-    match factors:
-        case [Matrix() as inner]:
-            matrix = with_precision(inner.A, False)
-        case [algebra.OnReal() as outer]:
-            matrix = explicit_matrix(outer.inner)
-        case _:
-            return None
-    return matrix if matrix is None or multiple == 1 else multiple * matrix
 
 
 def require_columns(problem: SubsetProblem) -> None:

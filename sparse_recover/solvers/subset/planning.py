@@ -10,6 +10,7 @@ import scipy.sparse
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import OnReal, factors_of, product, scaled, split_multiple
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.wrap import stack
@@ -17,7 +18,6 @@ from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Box, Norm2, SumSquares
 from sparse_recover.solvers.functions.count import Count, UnsupportedCountError
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.structure import explicit_matrix
 from sparse_recover.solvers.subset.exact import branch_and_bound
 from sparse_recover.solvers.subset.greedy import forward_selection, orthogonal_matching_pursuit
 from sparse_recover.solvers.subset.problem import Incumbent, SubsetProblem

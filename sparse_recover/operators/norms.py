@@ -9,8 +9,9 @@ import scipy.fft
 import scipy.sparse
 
 from sparse_recover.arrays import Array
-from sparse_recover.operators import Operator, operator
-from sparse_recover.solvers.structure import explicit_matrix
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.wrap import operator
 
 # Each estimated norm has a relative standard error of at most 1 / √(2 · probes), or 4.4%.
 _PROBES = 256
@@ -70,7 +71,7 @@ def _cosine_diagonal(values: Array) -> Array:
 def _probed_squares(A: Operator, groups: list[slice]) -> Array:
     """The mean of |Aᴴ b|² over random signs b, pooled in each group whose columns look alike."""
     rows, columns = A.shape
-    if columns <= _PROBES:
+    if columns <= _PROBES and not A.real_output:
         return np.array([np.linalg.norm(A.apply(unit)) ** 2 for unit in np.eye(columns)])
     squares = np.zeros(columns)
     for probe in np.eye(rows) if rows <= _PROBES else _random_signs(rows):

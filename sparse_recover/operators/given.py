@@ -1,0 +1,53 @@
+"""The matrix that a user gave, found again behind an operator."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from sparse_recover.arrays import with_precision
+from sparse_recover.operators.algebra import Scalar, factors_of
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.pointwise import Diagonal, Gather
+
+# A matrix with at most this many entries may be formed unasked.
+MOST_DENSIFIED = 250_000
+
+
+def remembered(find: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep `find(op, *details)` on the operator, so that a re-solve does not look again."""
+
+    @functools.wraps(find)
+    def recall(op: Operator, *details: Any) -> Any:
+        findings = op.__dict__.setdefault("_findings", {})
+        if (key := (find.__name__, *details)) not in findings:
+            findings[key] = find(op, *details)
+        return findings[key]
+
+    return recall
+
+
+@remembered
+def explicit_matrix(op: Operator) -> Any:
+    """The dense or sparse matrix of `op`, if the user gave one and at most scaled or sliced it."""
+    factors = factors_of(op)
+    matrices = [_given_matrix(factor) for factor in factors]
+    if all(matrix is None for matrix in matrices):
+        return None
+    for k, factor in enumerate(factors):
+        if matrices[k] is None and not isinstance(factor, Scalar | Diagonal | Gather):
+            return None
+    # A product of two thin matrices, such as Aᴴ A, can be far larger than both.
+    given = [matrix.size for matrix in matrices if matrix is not None]
+    if len(given) > 1 and op.shape[0] * op.shape[1] > max(sum(given), MOST_DENSIFIED):
+        return None
+    pairs = zip(factors, matrices, strict=True)
+    parts: list[Any] = [factor.sparse_matrix() if m is None else m for factor, m in pairs]
+    return with_precision(functools.reduce(lambda left, right: left @ right, parts), False)
+
+
+def _given_matrix(op: Operator) -> Any:
+    if isinstance(op, Matrix):
+        return op.A
+    inner = op.H
+    return inner.A.conj().T if isinstance(inner, Matrix) else None
