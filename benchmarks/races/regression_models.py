@@ -1,0 +1,141 @@
+"""Regression models beyond the lasso, written by hand, against the fastest specialist."""
+
+from functools import partial
+
+import celer
+import cvxpy as cp
+import numpy as np
+import scipy.sparse
+import skglm
+import skglm.experimental
+import sklearn.linear_model
+
+import sparse_recover as sr
+from benchmarks import imaging
+from benchmarks.regression import correlated_regression, loosest_tolerance, sparse_signal
+from benchmarks.timing import Outcome, timed
+
+ACCURACY, GROUP, OUTPUTS = 1e-6, 5, 6
+SKLEARN = sklearn.linear_model
+
+
+def squares(residual):
+    return cp.sum_squares(residual) / 2
+
+
+def race(name, A, y, objective, peers):
+    """`objective(residual, x)` is CVXPY's, and each peer maps a tolerance to an estimator."""
+    shape = (A.shape[1], *y.shape[1:])
+    # Each side gets the order in memory that spares it a slow copy.
+    rows_first = A if scipy.sparse.issparse(A) else np.ascontiguousarray(A)
+
+    def ours(tol):
+        x = cp.Variable(shape)
+        imaging.minimize(objective(rows_first @ x - y, x), tol=tol)
+        return x.value
+
+    def value(x):
+        return objective(cp.Constant(A @ x - y), cp.Constant(x)).value
+
+    optimum = value(ours(ACCURACY / 100))
+
+    def error(x):
+        return value(x) / optimum - 1
+
+    def seconds(build):
+        def solve(tolerance):
+            return build(tolerance).fit(A, y).coef_.T
+
+        return timed(partial(solve, loosest_tolerance(solve, lambda x: error(x) <= ACCURACY)))[0]
+
+    peer_seconds, peer = min((seconds(build), peer) for peer, build in peers.items())
+    our_seconds, x = timed(partial(ours, ACCURACY))
+    case = f"{name}, {A.shape[0]:,}×{A.shape[1]:,}"
+    return Outcome(case, peer, our_seconds, peer_seconds, 2, error(x), ACCURACY)
+
+
+def estimators(name, *arguments, among=(skglm, celer, SKLEARN), **options):
+    def build(library, tolerance):
+        return getattr(library, name)(*arguments, tol=tolerance, fit_intercept=False, **options)
+
+    return {library.__name__.split(".")[0]: partial(build, library) for library in among}
+
+
+def dense(rows, columns, nonzeros, share):
+    A, y = correlated_regression(rows, columns, nonzeros, 0.7, seed=5)
+    lam, knee = share * abs(y @ A).max(), y.std() / 5
+    alpha, root_lam = lam / rows, 6 * lam / np.linalg.norm(y)
+    Y = imaging.noisy(np.outer(y, np.linspace(1, 2, OUTPUTS)), y.std() / 3)
+
+    def by_groups(x):
+        return cp.mixed_norm(cp.reshape(x, (columns // GROUP, GROUP), order="C"), 2, 1)
+
+    def huber(tolerance):
+        solver = skglm.solvers.AndersonCD(tol=tolerance, fit_intercept=False)
+        parts = skglm.datafits.Huber(knee), skglm.penalties.L1(alpha), solver
+        return skglm.GeneralizedLinearEstimator(*parts)
+
+    yield race(
+        "elastic net",
+        A,
+        y,
+        lambda r, x: squares(r) + lam * (cp.norm1(x) + squares(x)),
+        estimators("ElasticNet", 2 * alpha, l1_ratio=0.5),
+    )
+    yield race(
+        "group lasso",
+        A,
+        y,
+        lambda r, x: squares(r) + 2 * lam * by_groups(x),
+        estimators("GroupLasso", GROUP, 2 * alpha, among=(skglm, celer)),
+    )
+    yield race(
+        "multi-task lasso",
+        A,
+        Y,
+        lambda r, x: squares(r) + 4 * lam * cp.mixed_norm(x, 2, 1),
+        estimators("MultiTaskLasso", 4 * alpha, among=(skglm, SKLEARN)),
+    )
+    yield race(
+        "Huber lasso",
+        A,
+        y,
+        lambda r, x: cp.sum(cp.huber(r, knee)) / 2 + lam * cp.norm1(x),
+        {"skglm": huber},
+    )
+    yield race(
+        "square-root lasso",
+        A,
+        y,
+        lambda r, x: cp.norm(r) + root_lam * cp.norm1(x),
+        estimators("SqrtLasso", root_lam, among=[skglm.experimental]),
+    )
+
+
+def sparse(rows, columns, share):
+    rng = np.random.default_rng(5)
+    A = scipy.sparse.random(rows, columns, 20 / rows, "csc", rng=rng, data_rvs=rng.standard_normal)
+    y = imaging.noisy(A @ sparse_signal(rng, columns, rows // 16), 0.1)
+    lam = share * abs(y @ A).max()
+    return race(
+        f"sparse lasso at {share:g} of the largest weight",
+        A,
+        y,
+        lambda r, x: squares(r) + lam * cp.norm1(x),
+        estimators("Lasso", lam / rows),
+    )
+
+
+def cross_validation(rows, columns):
+    """Both sides use ten folds and ten weights a decade. Their folds, and so answers, differ."""
+    A, y = correlated_regression(rows, columns, 20, 0.7, seed=5)
+    peer = SKLEARN.LassoCV(alphas=31, cv=10, fit_intercept=False, n_jobs=2)
+    (ours, _), (theirs, _) = timed(partial(sr.lasso, A, y)), timed(partial(peer.fit, A, y))
+    return Outcome(f"cross-validated lasso, {rows:,}×{columns:,}", "sklearn", ours, theirs, 2)
+
+
+def run():
+    yield from dense(400, 4000, 30, 0.05)
+    yield from dense(1500, 12_000, 150, 0.03)
+    yield from (sparse(8000, 60_000, share) for share in (0.1, 0.01))
+    yield from (cross_validation(*shape) for shape in ((100, 600), (450, 3000)))
