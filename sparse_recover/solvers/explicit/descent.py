@@ -106,7 +106,7 @@ class Descent:
         while True:
             reached = sweep(atoms, part, bounds, units, self._knee, xs, residuals)
             self._sweeps += _BATCH
-            work += 4 * _BATCH * (atoms.values.size + self._columns.dense_entries(entries.size))
+            work += _BATCH * (atoms.values.size + self._columns.dense_entries(entries.size))
             if reached <= target or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:
                 self.x[entries], self._residual = xs[-1], residuals[-1]
                 return reached, work
