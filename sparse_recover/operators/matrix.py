@@ -76,6 +76,9 @@ class AlongAxis(Operator):
         matrix = self._matrix.like(y).conj()
         return matrix.T @ y if self.axis == 0 else y @ matrix
 
+    def _bound_norm(self) -> float:
+        return self.matrix.norm
+
     def _same_data(self, other: Any) -> bool:
         return self.axis == other.axis and self.matrix.same_as(other.matrix)
 

@@ -59,7 +59,7 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
     )
     if is_onto and not K.column_gain and isinstance(g, SumSquares | Norm2Ball):
         name = "Douglas–Rachford"
-    elif isinstance(g, SumSquares) and _needs_no_preconditioner(form, penalty, data):
+    elif isinstance(g, SumSquares | Norm2Ball) and _needs_no_preconditioner(form, penalty, data):
         name = "primal–dual"
     else:
         return None
@@ -95,9 +95,9 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
 
 def _needs_no_preconditioner(form: Form, penalty: Term, data: Term) -> bool:
     K = data.maps[0]
-    if K.spectrum is None and any(isinstance(factor, Blur) for factor in factors_of(K)):
+    is_blur = K.spectrum is None and any(isinstance(factor, Blur) for factor in factors_of(K))
+    if is_blur and isinstance(data.function, SumSquares):
         assert isinstance(penalty.function, Norm1)
-        assert isinstance(data.function, SumSquares)
         assert data.offset is not None
         pull = np.abs(penalty.image([form.unknowns[0].cast(K.apply_adjoint(data.offset))]))
         weight = np.mean(penalty.function.weights) / data.function.curvature

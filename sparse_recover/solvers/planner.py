@@ -1,6 +1,7 @@
 """Which algorithms to run, in order. Each is prepared only if those before it fall short."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import scipy.sparse
 
@@ -8,6 +9,7 @@ from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.solvers.banded import banded_interior_point
 from sparse_recover.solvers.coefficient_steps import coefficient_steps
 from sparse_recover.solvers.denoising import nested_variation, tv_denoising
+from sparse_recover.solvers.flat_matrices import with_matrices_hidden
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.projected_dantzig import projected_dantzig
@@ -30,16 +32,25 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     descent = block_descent(form, tol) if not exact or _is_large_and_sparse(form) else None
     if descent or exact:
         yield from filter(None, (descent, exact))
-    elif specialist := (
-        tv_denoising(form, tol)
-        or banded_interior_point(form)
-        or projected_dantzig(form, tol)
-        or coefficient_steps(form, tol)
-    ):
-        yield specialist
+    elif hidden := with_matrices_hidden(form):
+        light, steps = hidden
+        for method in chain(_specialists(light, tol), _general(light, tol)):
+            yield method.at_most(steps)
+    else:
+        yield from _specialists(form, tol)
+    yield from (method.at_most(patience) for method in _general(form, tol))
+
+
+def _specialists(form: Form, tol: float) -> Iterator[Method]:
+    method = tv_denoising(form, tol) or banded_interior_point(form)
+    if method := method or projected_dantzig(form, tol) or coefficient_steps(form, tol):
+        yield method
     else:
         yield from nested_variation(form)
-    yield with_sparse_finish(form, splitting(form), tol).at_most(patience)
+
+
+def _general(form: Form, tol: float) -> Iterator[Method]:
+    yield with_sparse_finish(form, splitting(form), tol)
 
 
 def _is_large_and_sparse(form: Form) -> bool:

@@ -227,3 +227,17 @@ def test_entrywise_fits_get_the_nested_denoiser(is_robust):
     seen = random_array(y.shape, seed=1) > 0
     fit = cp.sum(cp.huber(x - y, 0.1)) if is_robust else cp.sum_squares((x - y)[seen])
     assert_agrees(solve(fit + 0.1 * sr.tv(x)), "batch of TV denoising")
+
+
+@pytest.mark.parametrize("radius", [0, 0.5])
+@pytest.mark.parametrize("weak_rows", [0, 40])
+def test_a_random_matrix_is_decomposed_only_if_plain_steps_fall_short(radius, weak_rows):
+    A, W, x = random_array((160, 256)), sr.Wavelet(256), cp.Variable(256)
+    A[:weak_rows] *= 1e-5
+    y = A @ (W.H @ sparse_signal(256, 90 if weak_rows else 12))
+    fits = cp.norm(A @ x - y) <= radius if radius else A @ x == y
+    result = solve(cp.norm1(W @ x), [fits])
+
+    assert weak_rows or "own basis" not in result.method
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(result.problem.solve("CLARABEL"), rel=1e-4)
