@@ -24,7 +24,7 @@ from sparse_recover.threads import set_threads
 
 Task = Callable[[Any], Any]
 # Each item's index, with a function that returns its result or raises its error.
-Arrivals = Generator[tuple[int, Callable[[], Any]], None, None]
+Arrivals = Generator[tuple[int, Callable[[], Any]]]
 
 # A worker keeps the task that it last unpickled.
 _loaded: dict[str, Task] = {}

@@ -166,9 +166,9 @@ def _by_channel(channels: Array, sigma: Any, method: _Method, decorrelate: bool)
     given = None if sigma is None else as_levels(as_array(sigma, "sigma"), "sigma", (count,))
     if not decorrelate or channels[0].size < _SAMPLES_PER_CHANNEL * count:
         sigmas = [None] * count if given is None else np.broadcast_to(given, count).tolist()
-        return np.stack(list(map(method, channels, sigmas)))
+        return np.stack(list(map(method, channels, sigmas, strict=True)))
     levels = estimate_sigma(channels, channel_axis=0) if given is None else np.full(count, given)
-    noisy = ~np.array(list(map(_is_negligible, levels, channels)))
+    noisy = ~np.array(list(map(_is_negligible, levels, channels, strict=True)))
     estimates = channels.copy()
     if noisy.any():
         scales = levels[noisy, None].astype(channels.real.dtype)

@@ -1,7 +1,5 @@
 """The data, the operator and the unknown that every formulation starts from."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

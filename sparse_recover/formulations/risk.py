@@ -35,7 +35,7 @@ class Trial:
 
     def freedom(self, probes: list[Array]) -> float:
         """The trace of the fit's Jacobian, or of its product with the probes' covariance."""
-        return sum(map(inner, probes, self.responses)) / len(probes)
+        return sum(map(inner, probes, self.responses, strict=True)) / len(probes)
 
 
 def white_probes(data: Measurement, count: int) -> list[Array]:

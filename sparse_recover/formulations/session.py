@@ -7,14 +7,12 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ParamSpec
+from typing import Any
 
 import cvxpy as cp
 
 from sparse_recover.checks import as_number
 from sparse_recover.modeling import NotOptimalWarning, Result, solve
-
-P = ParamSpec("P")
 
 # The share of the time limit after which a search leaves the rest to the final solve.
 _SEARCH_SHARE = 0.6
@@ -84,7 +82,7 @@ def warned(result: Result) -> Result:
     return result
 
 
-def interruptible(formulation: Callable[P, Result]) -> Callable[P, Result]:
+def interruptible[**P](formulation: Callable[P, Result]) -> Callable[P, Result]:
     """Make Ctrl-C during a search return the latest trial, as it would from `solve`."""
 
     @functools.wraps(formulation)

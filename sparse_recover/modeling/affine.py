@@ -1,7 +1,5 @@
 """Affine expressions as operators on variables, and their arithmetic."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Read an affine CVXPY expression, an atom at a time."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Hand a Form to a conic solver, as a real problem in which everything is of order one."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Iterator, Sequence

@@ -4,8 +4,6 @@
 e's shape. To teach it an atom, register a rule for the atom's class with `rule`.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """`solve_many`: one problem at many values of its parameters."""
 
-from __future__ import annotations
-
 import io
 import math
 import pickle

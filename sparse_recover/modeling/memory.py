@@ -19,7 +19,9 @@ def recall(problem: cp.Problem, form: Form, warm_start: bool) -> tuple[Form, War
     last, warm = _memories.get(problem, (form, WarmStart()))
     is_alike = last is not form and _outline(last) == _outline(form)
     if is_alike:
-        form = replace(form, terms=tuple(map(_on_known_operators, form.terms, last.terms)))
+        form = replace(
+            form, terms=tuple(map(_on_known_operators, form.terms, last.terms, strict=True))
+        )
     if not (is_alike and warm_start):
         warm = WarmStart()
     values = [variable.value for variable in problem.variables()]

@@ -1,7 +1,5 @@
 """Read a whole CVXPY problem into a Form."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any

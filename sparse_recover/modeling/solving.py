@@ -1,7 +1,5 @@
 """`solve`: from a CVXPY problem to a certified answer."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator

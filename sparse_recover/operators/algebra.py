@@ -1,7 +1,5 @@
 """Products, sums, multiples and adjoints of operators, with the structure that survives."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Iterable, Sequence

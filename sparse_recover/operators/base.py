@@ -1,7 +1,5 @@
 """The PyLops operator that knows its structure and acts on CVXPY expressions."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import cached_property

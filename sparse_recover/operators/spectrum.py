@@ -1,7 +1,5 @@
 """Gram matrices that a fast transform diagonalises."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 

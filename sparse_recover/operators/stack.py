@@ -45,7 +45,7 @@ class Stack(Operator):
         return np.concatenate([block.apply(x) for block in self.blocks])
 
     def _backward(self, y: Array) -> Array:
-        first, *others = map(Operator.apply_adjoint, self.blocks, self.split(y))
+        first, *others = map(Operator.apply_adjoint, self.blocks, self.split(y), strict=True)
         return sum(others, start=first)
 
     def pull_back(self, outer: Spectrum) -> Spectrum | None:

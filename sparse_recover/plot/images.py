@@ -1,7 +1,5 @@
 """Draw images side by side, with their errors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -13,8 +13,6 @@ A small problem must satisfy the first. On a large one that is typically a hundr
 strict, so the second decides, with a hundredth of the first added against slow drift.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -104,7 +102,7 @@ class Certifier:
         needs_polish = any(reading.is_inexact for reading in readings)
         if not math.isfinite(value + sum(sizes)):
             return Certificate(value, math.inf, violation)
-        if not self.form.linear and value <= sum(map(_negligible, terms, readings)):
+        if not self.form.linear and value <= sum(map(_negligible, terms, readings, strict=True)):
             return Certificate(value, 0.0, violation, needs_polish, price)
         noise = _ROUNDING * sum(r.scale * length(y) for r, y in zip(readings, duals, strict=True))
         penalties = sum(reading.value for reading in readings)

@@ -1,7 +1,5 @@
 """The one loop. It owns checks, limits, history, callbacks, progress and the status."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """The standard form that every algorithm solves: Σ f_i(K_i x − b_i) + ⟨c, x⟩."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -33,11 +33,11 @@ class Iterate:
     @classmethod
     def reckoned(
         cls, point: Callable[[], Point], steps: int, figures: Figures, is_fresh: bool
-    ) -> "Iterate":
+    ) -> Iterate:
         """An iterate of an algorithm that measures its own `figures` now and then."""
         return cls(point, steps, max(figures[1:]), True, figures if is_fresh else None)
 
-    def mapped(self, change: Callable[[Point], Point]) -> "Iterate":
+    def mapped(self, change: Callable[[Point], Point]) -> Iterate:
         return replace(self, point=lambda: change(self.point()))
 
 
@@ -71,8 +71,8 @@ class Method:
     form: Form | None = None
     restore: Callable[[Point], Point] = lambda point: point
 
-    def after(self, words: str) -> "Method":
+    def after(self, words: str) -> Method:
         return replace(self, description=f"{words} {self.description}")
 
-    def at_most(self, iterations: int | None) -> "Method":
+    def at_most(self, iterations: int | None) -> Method:
         return replace(self, iterates=lambda warm: islice(self.iterates(warm), iterations))

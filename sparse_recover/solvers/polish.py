@@ -26,7 +26,7 @@ def polish(form: Form, point: Point) -> Point:
         free = [_free_entries(form, point, block, x[block], room) for block in range(len(x))]
         moved, is_met = _least_squares(form, equalities, x, free)
         x = [_within_bounds(form, block, values) for block, values in enumerate(moved)]
-        if is_met and all(map(np.array_equal, x, moved)):
+        if is_met and all(map(np.array_equal, x, moved, strict=True)):
             break
     return replace(point, x=x)
 
@@ -73,7 +73,7 @@ def _least_squares(
     columns = np.cumsum([unknown.size for unknown in form.unknowns])[:-1]
 
     def blocks(flat: Array) -> list[Array]:
-        return list(map(Unknown.cast, form.unknowns, np.split(flat, columns)))
+        return list(map(Unknown.cast, form.unknowns, np.split(flat, columns), strict=True))
 
     def stacked(parts: Iterable[Array]) -> Array:
         return np.concatenate([part / scale for part, scale in zip(parts, scales, strict=True)])

@@ -1,7 +1,5 @@
 """Rewrites that expose a form's structure. Each carries its inverse on the duals."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

@@ -9,8 +9,6 @@ over-relaxed, and come in epochs of growing length. After each, every ρ_i moves
 of the distances that y_i and K_i x travelled, which minimises the method's bound on the error.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """What can be found out about Kᴴ K beyond what an operator knows. Findings are kept with it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -75,7 +75,7 @@ def test_results_come_in_order_and_leave_the_problem_alone(executor):
     problem, y, lam = lasso()
     lams = np.linspace(0.1, 1, len(SIGNALS))
     results = sr.solve_many(problem, {y: SIGNALS, lam: lams}, executor, tol=1e-10)
-    assert [r.x for r in results] == list(map(shrunk, SIGNALS, lams))
+    assert [r.x for r in results] == list(map(shrunk, SIGNALS, lams, strict=True))
     assert [r.problem.value for r in results] == pytest.approx([r.value for r in results])
     assert (y.value, lam.value, problem.status, problem.variables()[0].value) == (
         None,

@@ -5,8 +5,6 @@ end. Neighbours agree on that overlap, so the squared windows sum to one, and ne
 lengths differ by a factor of two at most. Long segments thus keep long, gentle tapers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property

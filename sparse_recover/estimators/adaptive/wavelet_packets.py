@@ -1,7 +1,5 @@
 """Wavelet packet bases of any shape, and the search for the cheapest."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence
@@ -131,7 +129,9 @@ class _Packets:
             return [(np.arange(self.starts.size), (self.starts, tuple(self.shapes[0].tolist())))]
         sides, groups = self.shapes.T, []
         for shape in itertools.product(*(range(side.min(), side.max() + 1) for side in sides)):
-            rows = np.flatnonzero(np.logical_and.reduce([*map(np.equal, sides, shape)]))
+            rows = np.flatnonzero(
+                np.logical_and.reduce([*map(np.equal, sides, shape, strict=True)])
+            )
             if rows.size:
                 groups.append((rows, (self.starts[rows], shape)))
         return groups

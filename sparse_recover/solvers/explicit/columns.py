@@ -50,7 +50,7 @@ class Columns:
         self._edges = np.cumsum([0, *(b.matrix.shape[1] * b.channels for b in blocks)])
 
     @staticmethod
-    def of(operators: Sequence[Operator], dtype: Any) -> "Columns | None":
+    def of(operators: Sequence[Operator], dtype: Any) -> Columns | None:
         """None unless a matrix is among the operators, and the others are sparse."""
         given = [_given(op) for op in operators]
         layouts = {(b.channels, b.axis) for b in given if b and isinstance(b.matrix, np.ndarray)}
@@ -94,7 +94,7 @@ class Columns:
             stacked = scipy.sparse.vstack(sparse, format="csr")
             parts = stacked.indptr, stacked.indices, stacked.data
         kinds = (np.intp, np.uintp, self._dtype)
-        return Atoms(joined, rows, offsets, *map(np.asarray, parts, kinds))
+        return Atoms(joined, rows, offsets, *map(np.asarray, parts, kinds, strict=True))
 
 
 def _given(op: Operator) -> _Block | None:

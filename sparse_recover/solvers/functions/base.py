@@ -1,7 +1,5 @@
 """What algorithms and certificates ask of a function."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The number of non-zeros. It is not convex, so only the subset search takes it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

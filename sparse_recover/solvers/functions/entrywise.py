@@ -1,7 +1,5 @@
 """The ℓ1 and ℓ∞ norms and balls, of entries or of groups of them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

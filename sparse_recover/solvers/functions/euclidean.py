@@ -1,7 +1,5 @@
 """Functions of the Euclidean norm."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

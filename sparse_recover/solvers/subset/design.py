@@ -1,7 +1,5 @@
 """A problem's columns, scaled to unit length so that their units cannot matter."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Least squares on a subset of the columns, updated as they come and go."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Least squares with a cost for the number of non-zeros, and what its solvers yield."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

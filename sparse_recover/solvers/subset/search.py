@@ -84,7 +84,7 @@ class Search:
         cursor, path = self._tree[:2]
         return np.flatnonzero(path[: cursor[tree.INSIDE] + cursor[tree.OUTSIDE], tree.IS_IN] == 1)
 
-    def relieve(self, other: "Search") -> None:
+    def relieve(self, other: Search) -> None:
         """Take over every second open step of `other`, which is about half of its work."""
         mine, theirs, steps = self._tree, other._tree, other.open_steps()
         for name in ("path", "free", "inner_errors", "outer_errors"):
