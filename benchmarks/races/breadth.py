@@ -55,25 +55,34 @@ def convolution(shape, width):
     return against(case, "SciPy", partial(B.dot, x), theirs, 1e-12)
 
 
-def foreign_pursuit(size):
-    """Noisy basis pursuit through PyLops' own operators."""
-    signal = sparse_signal(np.random.default_rng(0), size, size // 40)
-    kept = np.flatnonzero(sr.uniform_mask(size, 0.25))
-    A = pylops.Restriction(size, kept) @ pylops.signalprocessing.DCT(size)
-    y, radius = imaging.noisy(A @ signal, 0.01), 0.01 * np.sqrt(kept.size)
+def noisy_pursuit(case, A, signal):
+    """`A` is a PyLops operator, for both sides."""
+    y, radius = imaging.noisy(A @ signal, 0.01), 0.01 * np.sqrt(A.shape[0])
     ours = partial(sr.basis_pursuit, A, y, epsilon=radius)
-    optimum = ours(tol=1e-7).value
+    optimum, is_complex = ours(tol=1e-7).value, np.iscomplexobj(y)
 
     def error(x):
         return max(abs(x).sum() / optimum, np.linalg.norm(A @ x - y) / radius) - 1
 
     def peer(count):
-        return spgl1.spg_bpdn(A, y, radius, iter_lim=count, opt_tol=1e-9, dec_tol=1e-2)[0]
+        options = {"opt_tol": 1e-9, "dec_tol": 1e-2, "iscomplex": is_complex}
+        return spgl1.spg_bpdn(A, y, radius, iter_lim=count, **options)[0]
 
     count = fewest_iterations(peer, lambda x: error(x) <= 1e-4)
     (our_seconds, result), (peer_seconds, _) = timed(ours), timed(partial(peer, count))
-    case = f"noisy basis pursuit, PyLops operators, n = {size:,}"
+    case = f"noisy basis pursuit, {case}, {A.shape[0]:,}×{A.shape[1]:,}"
     return Outcome(case, "spgl1", our_seconds, peer_seconds, TARGET, error(result.x), 1e-4)
+
+
+def noisy_pursuits():
+    rng, cosines = np.random.default_rng(0), pylops.signalprocessing.DCT
+    kept = np.flatnonzero(sr.uniform_mask(30_000, 0.25))
+    A = pylops.Restriction(30_000, kept) @ cosines(30_000)
+    yield noisy_pursuit("PyLops' partial DCT", A, sparse_signal(rng, 30_000, 750))
+    A = pylops.MatrixMult(rng.standard_normal((1200, 4000)) / 35) @ cosines(4000).H
+    yield noisy_pursuit("random matrix after a DCT", A, sparse_signal(rng, 4000, 200))
+    A = pylops.MatrixMult(imaging.noisy(np.zeros((300, 1800), complex), 0.06), dtype=complex)
+    yield noisy_pursuit("complex matrix", A, (1 + 1j) * sparse_signal(rng, 1800, 40))
 
 
 def run():
@@ -90,7 +99,7 @@ def run():
         y = imaging.noisy(imaging.photo(side), 0.1)
         yield from tv_denoising.race(y, False, "prox_tv", tv_denoising.anisotropic_peer, TARGET)
     yield from basis_pursuit.race(2000, 50, 1, TARGET)
-    yield foreign_pursuit(30_000)
+    yield from noisy_pursuits()
     yield from mri.race(64, 1, TARGET)
     yield from deblurring.race(101, 1, TARGET)
     yield matching_pursuit(100, 400, 10)

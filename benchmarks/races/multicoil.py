@@ -8,6 +8,7 @@ Both sides minimise the objective that SigPy states, from the same single-precis
 - SigPy's TV is anisotropic and periodic. We state it as the ℓ1 norm of two periodic differences.
 """
 
+import warnings
 from functools import partial
 
 import cvxpy as cp
@@ -17,8 +18,9 @@ import sigpy.mri
 
 import sparse_recover as sr
 from benchmarks import imaging
+from benchmarks.timing import Outcome, fewest_iterations, timed
 
-COILS, SIGMA, LAM = 8, 0.01, 0.005
+COILS, SIGMA, LAM, ACCURACY = 8, 0.01, 0.005, 1e-4
 # The maps' squares sum to one, so the operator's norm is at most one. The best of 1, 1.1, ..., 1.4.
 WAVELET_STEP = 1.2
 # The best of a grid with ratio 2. With the differences, the squared norm is at most nine.
@@ -45,9 +47,9 @@ def tv_app(kspace, maps, **options):
     )
 
 
-def named(transform, maps, mask, y, tol):
+def named(transform, maps, mask, y, tol, **options):
     A = sr.MultiCoil(maps, mask, centered=True)
-    return sr.lasso(A, y, LAM, transform=transform(mask.shape), tol=tol)
+    return sr.lasso(A, y, LAM, transform=transform(mask.shape), tol=tol, **options)
 
 
 def by_hand(transform, maps, mask, y, tol):
@@ -84,15 +86,20 @@ def race(name, transform, make_app, their_transform):
         return imaging.misfit(coil_spectra(maps, x)[:, mask], y) + LAM * penalty
 
     error = imaging.excess_over_optimum(objective, partial(by_hand, *problem))
-    yield from imaging.outcomes(
-        f"{COILS}-coil MRI, {shape[0]}²",
-        f"SigPy {name}",
-        imaging.stopped_when_accurate(partial(peer, make_app, kspace, maps), error),
-        partial(named, *problem),
-        partial(by_hand, *problem),
-        error=error,
-        target=3,
-    )
+    case, job = f"{COILS}-coil MRI, {shape[0]}²", partial(peer, make_app, kspace, maps)
+    job, ours = imaging.stopped_when_accurate(job, error), partial(named, *problem)
+    ways = (ours, partial(by_hand, *problem))
+    yield from imaging.outcomes(case, f"SigPy {name}", job, *ways, error=error, target=3)
+
+    # How much of our time goes on proof: the same, with both sides stopped from outside.
+    def stopped(count):
+        with warnings.catch_warnings(action="ignore", category=sr.NotOptimalWarning):
+            return ours(ACCURACY, max_iter=count).x
+
+    count = fewest_iterations(stopped, lambda x: error(x) <= ACCURACY)
+    (seconds, x), (peer_seconds, _) = timed(partial(stopped, count)), timed(job)
+    case += " (stopped like the peer, unproved)"
+    yield Outcome(case, f"SigPy {name}", seconds, peer_seconds, 3, error(x), ACCURACY)
 
 
 def run():
