@@ -27,13 +27,16 @@ def by_hand(mask, y, tol):
     return imaging.minimize(cp.norm1(x), [sr.Cosine(mask.shape, mask) @ x == y], tol=tol)
 
 
+def for_spgl1(shape, forward, adjoint, dtype=float):
+    A = scipy.sparse.linalg.LinearOperator(shape, forward, adjoint, dtype=dtype)
+    # spgl1 asks np.isreal(A).all(), which needs an array here.
+    A.imag = np.array([A.dtype.kind == "c"])
+    return A
+
+
 def peer(mask, y, count):
-    A = scipy.sparse.linalg.LinearOperator(
-        (y.size, mask.size),
-        partial(imaging.cosine_samples, mask=mask),
-        partial(imaging.from_cosine_samples, mask=mask),
-        dtype=float,
-    )
+    products = (imaging.cosine_samples, imaging.from_cosine_samples)
+    A = for_spgl1((y.size, mask.size), *(partial(product, mask=mask) for product in products))
     never = {"bp_tol": 1e-14, "ls_tol": 1e-14, "opt_tol": 1e-14}
     return spgl1.spg_bp(A, y, iter_lim=count, dec_tol=DECREASE_TOLERANCE, **never)[0]
 

@@ -66,7 +66,8 @@ def noisy_pursuit(case, A, signal):
 
     def peer(count):
         options = {"opt_tol": 1e-9, "dec_tol": 1e-2, "iscomplex": is_complex}
-        return spgl1.spg_bpdn(A, y, radius, iter_lim=count, **options)[0]
+        B = basis_pursuit.for_spgl1(A.shape, A.matvec, A.rmatvec, A.dtype)
+        return spgl1.spg_bpdn(B, y, radius, iter_lim=count, **options)[0]
 
     count = fewest_iterations(peer, lambda x: error(x) <= 1e-4)
     (our_seconds, result), (peer_seconds, _) = timed(ours), timed(partial(peer, count))

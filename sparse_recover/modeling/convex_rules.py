@@ -49,10 +49,14 @@ class Piece:
 
 @dataclass(frozen=True)
 class Linear:
-    """Σ weights·argument, for an affine or constant `argument`."""
+    """Σ weights·argument, for an affine or constant `argument`.
+
+    If it `is_inside` an atom, its constant is not one that the user added.
+    """
 
     weights: Weights
     argument: cp.Expression
+    is_inside: bool = False
 
 
 Pieces = Iterator[Piece | Linear]
@@ -173,7 +177,7 @@ def _(e: Any, weights: Any) -> Pieces:
         raise UnknownAtomError(e)
     first, second = e.args
     yield Piece(Norm1(compact(np.abs(weights) / 2)), first - second)
-    yield Linear(weights / 2, first + second)
+    yield Linear(weights / 2, first + second, is_inside=True)
 
 
 # Data terms.

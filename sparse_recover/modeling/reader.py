@@ -47,7 +47,7 @@ def read_problem(problem: cp.Problem) -> Model:
         reader.add_attributes(variable)
     for constraint in problem.constraints:
         reader.add_constraint(constraint)
-    form = Form(reader.unknowns, tuple(reader.terms), reader.linear)
+    form = Form(reader.unknowns, tuple(reader.terms), reader.linear, reader.inner_constant)
     return Model(form, sign, reader.constant, reader.duals)
 
 
@@ -56,7 +56,7 @@ class _Reader:
         self.unknowns = tuple(Unknown(v.size, v.is_complex()) for v in variables)
         self.terms: list[Term] = []
         self.linear: dict[int, Array] = {}
-        self.constant = 0.0
+        self.constant = self.inner_constant = 0.0
         self.duals: dict[int, tuple[int, Callable[[Array], Any]]] = {}
         self._affine = AffineReader({v.id: block for block, v in enumerate(variables)})
 
@@ -69,7 +69,9 @@ class _Reader:
             affine = self._affine(piece.argument)
             weights = np.broadcast_to(piece.weights, piece.argument.shape).astype(float).reshape(-1)
             if affine.constant is not None:
-                self.constant += float(weights @ affine.constant.real)
+                constant = float(weights @ affine.constant.real)
+                self.constant += constant
+                self.inner_constant += piece.is_inside * constant
             for block, op in affine.maps.items():
                 slope = self.unknowns[block].cast(op.apply_adjoint(weights))
                 self.linear[block] = self.linear.get(block, 0) + slope

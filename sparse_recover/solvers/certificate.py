@@ -32,6 +32,8 @@ _ROUNDING = 1e-14
 _EXACT = 1e-12
 # An objective is zero when its terms' arguments are this small, relative to the data.
 _NEGLIGIBLE = 1e-11
+# Where a constant cancels the rest of the objective, at least this share of it is taken as left.
+_LEAST_LEFT = 1e-7
 # Problems with up to this many unknowns are small.
 _SMALL = 3000
 _LEAST_CAUTION = 0.01
@@ -110,6 +112,9 @@ class Certifier:
         excess = self._excess(readings, duals, sizes, total, self._way_left(point, iteration))
         excess = max(excess, 0.0) + price
         optimum = -value if value < 0 else value - excess
+        if constant := self.form.inner_constant:
+            whole = max(abs(value + constant) - excess, _LEAST_LEFT * abs(constant))
+            optimum = min(optimum, whole)
         gap = excess / optimum if optimum > 0 else math.inf
         return Certificate(
             value, min(gap, _EXACT) if excess <= noise else gap, violation, needs_polish, price

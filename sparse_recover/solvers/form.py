@@ -94,9 +94,12 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Form:
+    """`inner_constant` came out of the user's atoms, so it counts in the size of the optimum."""
+
     unknowns: tuple[Unknown, ...]
     terms: tuple[Term, ...]
     linear: Mapping[int, Array] = field(default_factory=dict)
+    inner_constant: float = 0.0
 
     def adjoint(self, block: int, duals: Mapping[int, Array]) -> Array | None:
         """Σ K_iᴴ y_i on `block` over the terms that `duals` names; None if none involves it."""

@@ -52,7 +52,7 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
             y = _share(y, merged[place], peeled[index][0].function, earlier, point)
         return peeled[index][1](y)
 
-    return Form(form.unknowns, tuple(terms), form.linear), dual_of
+    return replace(form, terms=tuple(terms)), dual_of
 
 
 def _on_unknowns(term: Term, form: Form) -> Term:

@@ -224,3 +224,21 @@ def test_norms_of_one_row_or_column_keep_their_meaning(shape, order):
 def test_bad_models_and_options_are_named(objective, options, error, message):
     with pytest.raises(error, match=message):
         sr.solve(cp.Problem(cp.Minimize(objective(cp.Variable(3)))), **options)
+
+
+@pytest.mark.parametrize("shape", [(150,), (10, 15)])
+def test_a_level_in_the_data_does_not_loosen_a_hinge(shape):
+    def build(level):
+        x, y = cp.Variable(shape), level + np.random.default_rng(0).standard_normal(shape)
+        return cp.Problem(cp.Minimize(cp.sum(cp.maximum(x - y, 3 * (y - x))) + sr.tv(x)))
+
+    result = sr.solve(build(1e5))
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(build(0).solve("CLARABEL"), rel=1e-4)
+
+
+def test_a_hinge_that_reaches_zero_is_optimal():
+    A, x = np.random.default_rng(0).standard_normal((20, 40)), cp.Variable(40)
+    result = sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - A @ x)))))
+    assert result.status == "optimal"
+    assert result.value <= 1e-9
