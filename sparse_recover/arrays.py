@@ -26,10 +26,6 @@ _DTYPES: dict[tuple[bool, bool], np.dtype[Any]] = {
     (False, True): np.dtype(np.complex128),
 }
 
-# glibc hands freed memory back to the system, and faults it in again at the cost of many passes,
-# until it has seen a larger block freed (mallopt(3), M_MMAP_THRESHOLD). This one is never touched.
-np.empty(31 << 20, np.uint8)
-
 
 def float_dtype(*, single: bool, complex: bool) -> np.dtype[Any]:
     return _DTYPES[single, complex]

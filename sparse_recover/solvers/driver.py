@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+from sparse_recover.heap import reusing_memory
 from sparse_recover.solvers.certificate import Certificate, Certifier
 from sparse_recover.solvers.divergence import infeasibility, unboundedness
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
@@ -62,8 +63,9 @@ def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmS
     """Run each method in turn until an iterate is certified or a limit is reached."""
     run = _Run(form, settings, warm)
     try:
-        for method in methods:
-            run.follow(method)
+        with reusing_memory(16 * sum(term.size for term in form.terms)):
+            for method in methods:
+                run.follow(method)
     except _Finished as finish:
         run.outcome.status, run.outcome.message = finish.args
     except InfeasibleError as error:
