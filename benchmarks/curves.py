@@ -44,7 +44,7 @@ figure, panels = plt.subplots(2, 3, figsize=(11, 6.5), sharey=True, layout="cons
 for axes, (name, build) in zip(panels.flat, PROBLEMS.items(), strict=True):
     draw(axes, problem := build())
     axes.set_title(f"{name}\nagainst {problem.peer_name}", fontsize=10)
-panels[0, 0].legend()
+panels[1, 0].legend(loc="lower left", fontsize=9)
 figure.supxlabel("seconds")
 figure.supylabel("relative excess of the objective")
 figure.savefig(Path(__file__).parents[1] / "docs" / "time_to_accuracy.png", dpi=90)

@@ -29,7 +29,7 @@ _RELAXATION = 1.75
 _PATIENCE = 5000
 _MOST_SINGLE_STEPS, _LEAST_SINGLE_GAP = 200, 3e-5
 # The step is revised after each epoch; the first two also set its floor, which then decays.
-_EPOCH, _FLOOR_EPOCHS, _FLOOR_DECAY = 4, 2, 0.8
+_EPOCH, _FLOOR_EPOCHS, _FLOOR_DECAY = 4, 2, 0.9
 # Later epochs are this share of the steps so far, so that the slow modes stand out.
 _EPOCH_SHARE = 0.25
 # A short step costs more than a long one, so both estimates are raised a little.
