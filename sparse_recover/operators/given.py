@@ -1,17 +1,22 @@
-"""The matrix that a user gave, found again behind an operator."""
+"""The matrix behind an operator, where the user gave one or it is very sparse."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
+import scipy.sparse
+
 from sparse_recover.arrays import with_precision
-from sparse_recover.operators.algebra import Scalar, factors_of
+from sparse_recover.operators.algebra import Adjoint, Product, Scalar, Sum, factors_of
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.pointwise import Diagonal, Gather
+from sparse_recover.operators.stack import Stack
 
 # A matrix with at most this many entries may be formed unasked.
 MOST_DENSIFIED = 250_000
+_LONGEST_ROW = 24
 
 
 def remembered(find: Callable[..., Any]) -> Callable[..., Any]:
@@ -51,3 +56,19 @@ def _given_matrix(op: Operator) -> Any:
         return op.A
     inner = op.H
     return inner.A.conj().T if isinstance(inner, Matrix) else None
+
+
+def has_short_rows(op: Operator) -> bool:
+    """Whether each factor has a few entries to a row, so that `sparse_matrix` is small."""
+    match op:
+        case Scalar() | Diagonal() | Gather() | Gradient():
+            return True
+        case Matrix() if scipy.sparse.issparse(op.A):
+            return bool(op.A.count_nonzero(axis=1).max() <= _LONGEST_ROW)
+        case Adjoint(inner=Gather() as gather):
+            return gather.row_gain is not None
+        case Product(factors=parts) | Stack(blocks=parts):
+            return all(map(has_short_rows, parts))
+        case Sum():
+            return has_short_rows(op.left) and has_short_rows(op.right)
+    return False

@@ -62,3 +62,10 @@ def test_infeasible_model_is_reported():
     problem = cp.Problem(cp.Minimize(cp.norm1(x - SIGNAL)), [cp.diff(x) >= 1, x >= 0, x <= 5])
     with pytest.warns(sr.NotOptimalWarning, match="infeasible"):
         assert sr.solve(problem).status == "infeasible"
+
+
+def test_a_mean_in_a_long_signal_forms_no_dense_matrix():
+    x, y = cp.Variable(200_000), random_array(200_000)
+    result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(x - y) + cp.norm1(x - cp.mean(x)))))
+    assert result.status == "optimal"
+    assert "banded" not in result.method

@@ -10,6 +10,7 @@ import scipy.sparse
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import has_short_rows
 from sparse_recover.solvers.banded.newton import Newton
 from sparse_recover.solvers.banded.path import Saddle, follow_path
 from sparse_recover.solvers.form import Form, Point, Term, rms
@@ -30,9 +31,7 @@ def banded_interior_point(form: Form) -> Method | None:
         return None
     if not all(_suits(term.maps[0]) and not term.is_complex and _rows(term) for term in form.terms):
         return None
-    if (stated := _saddle(form)) is None:
-        return None
-    problem, owners, norms = stated
+    problem, owners, norms = _saddle(form)
     newton = Newton(problem.G)
     if not 0 < newton.width <= _WIDEST or 3 * newton.width * sum(problem.G.shape) > _MOST_ENTRIES:
         return None
@@ -57,9 +56,7 @@ def banded_interior_point(form: Form) -> Method | None:
 
 def _suits(op: Operator) -> bool:
     """Whether the operator is sparse and acts on signals, so that a narrow band is likely."""
-    matrices = [factor.A for factor in factors_of(op) if hasattr(factor, "A")]
-    is_sparse = all(scipy.sparse.issparse(A) and A.nnz <= _WIDEST * A.shape[0] for A in matrices)
-    return op.is_explicit and is_sparse and all(max(f.dims) == f.shape[1] for f in factors_of(op))
+    return all(max(f.dims) == f.shape[1] for f in factors_of(op)) and has_short_rows(op)
 
 
 def _rows(term: Term) -> list[_Rows]:
@@ -81,11 +78,9 @@ def _rows(term: Term) -> list[_Rows]:
     return [(0, 0, -np.inf, np.inf)] if term.is_equality else []
 
 
-def _saddle(form: Form) -> tuple[Saddle, Array, Array] | None:
+def _saddle(form: Form) -> tuple[Saddle, Array, Array]:
     """The saddle with rows of unit length, each row's place among the duals, and its length."""
     matrices: list[Any] = [term.maps[0].sparse_matrix() for term in form.terms]
-    if any(matrix is None for matrix in matrices):
-        return None
     stacked, tables, first = scipy.sparse.vstack(matrices, format="csr"), [], 0
     for term in form.terms:
         offset, places = 0 if term.offset is None else term.offset, first + np.arange(term.size)

@@ -9,7 +9,7 @@ import scipy.sparse
 from sparse_recover.arrays import Array, with_precision
 from sparse_recover.operators.algebra import split_multiple
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.given import explicit_matrix, has_short_rows
 from sparse_recover.operators.matrix import AlongAxis
 from sparse_recover.solvers.explicit.working_set import gather_columns
 
@@ -58,9 +58,9 @@ class Columns:
             return None
         blocks = []
         for op, block in zip(operators, given, strict=True):
-            if block is None and (matrix := op.sparse_matrix()) is None:
+            if block is None and not has_short_rows(op):
                 return None
-            blocks.append(block or _Block(matrix))
+            blocks.append(block or _Block(op.sparse_matrix()))
         return Columns(blocks, dtype)
 
     def dense_entries(self, count: int) -> int:
