@@ -9,6 +9,7 @@ Both sides minimise the objective that SigPy states, from the same single-precis
 """
 
 import warnings
+from dataclasses import replace
 from functools import partial
 
 import cvxpy as cp
@@ -18,9 +19,9 @@ import sigpy.mri
 
 import sparse_recover as sr
 from benchmarks import imaging
-from benchmarks.timing import Outcome, fewest_iterations, timed
+from benchmarks.timing import fewest_iterations, timed
 
-COILS, SIGMA, LAM, ACCURACY = 8, 0.01, 0.005, 1e-4
+COILS, SIGMA, LAM = 8, 0.01, 0.005
 # The maps' squares sum to one, so the operator's norm is at most one. The best of 1, 1.1, ..., 1.4.
 WAVELET_STEP = 1.2
 # The best of a grid with ratio 2. With the differences, the squared norm is at most nine.
@@ -86,20 +87,21 @@ def race(name, transform, make_app, their_transform):
         return imaging.misfit(coil_spectra(maps, x)[:, mask], y) + LAM * penalty
 
     error = imaging.excess_over_optimum(objective, partial(by_hand, *problem))
-    case, job = f"{COILS}-coil MRI, {shape[0]}²", partial(peer, make_app, kspace, maps)
-    job, ours = imaging.stopped_when_accurate(job, error), partial(named, *problem)
+    case, ours = f"{COILS}-coil MRI, {shape[0]}²", partial(named, *problem)
+    job = imaging.stopped_when_accurate(partial(peer, make_app, kspace, maps), error)
     ways = (ours, partial(by_hand, *problem))
-    yield from imaging.outcomes(case, f"SigPy {name}", job, *ways, error=error, target=3)
+    proved = list(imaging.outcomes(case, f"SigPy {name}", job, *ways, error=error, target=3))
+    yield from proved
 
     # How much of our time goes on proof: the same, with both sides stopped from outside.
     def stopped(count):
         with warnings.catch_warnings(action="ignore", category=sr.NotOptimalWarning):
-            return ours(ACCURACY, max_iter=count).x
+            return ours(imaging.OBJECTIVE_ACCURACY, max_iter=count).x
 
-    count = fewest_iterations(stopped, lambda x: error(x) <= ACCURACY)
-    (seconds, x), (peer_seconds, _) = timed(partial(stopped, count)), timed(job)
+    count = fewest_iterations(stopped, lambda x: error(x) <= imaging.OBJECTIVE_ACCURACY)
+    seconds, x = timed(partial(stopped, count))
     case += " (stopped like the peer, unproved)"
-    yield Outcome(case, f"SigPy {name}", seconds, peer_seconds, 3, error(x), ACCURACY)
+    yield replace(proved[0], case=case, our_seconds=seconds, our_error=error(x))
 
 
 def run():

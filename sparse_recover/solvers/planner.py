@@ -1,7 +1,6 @@
 """Which algorithms to run, in order. Each is prepared only if those before it fall short."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 import scipy.sparse
 
@@ -34,11 +33,11 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
         yield from filter(None, (descent, exact))
     elif hidden := with_matrices_hidden(form):
         light, steps = hidden
-        for method in chain(_specialists(light, tol), _general(light, tol)):
-            yield method.at_most(steps)
+        yield from (method.at_most(steps) for method in _specialists(light, tol))
+        yield _general(light, tol).at_most(steps)
     else:
         yield from _specialists(form, tol)
-    yield from (method.at_most(patience) for method in _general(form, tol))
+    yield _general(form, tol).at_most(patience)
 
 
 def _specialists(form: Form, tol: float) -> Iterator[Method]:
@@ -49,8 +48,8 @@ def _specialists(form: Form, tol: float) -> Iterator[Method]:
         yield from nested_variation(form)
 
 
-def _general(form: Form, tol: float) -> Iterator[Method]:
-    yield with_sparse_finish(form, splitting(form), tol)
+def _general(form: Form, tol: float) -> Method:
+    return with_sparse_finish(form, splitting(form), tol)
 
 
 def _is_large_and_sparse(form: Form) -> bool:
