@@ -9,6 +9,7 @@ from functools import partial
 import cvxpy as cp
 import numpy as np
 import scipy.fft
+import skimage.color
 import skimage.data
 import skimage.transform
 
@@ -18,8 +19,10 @@ from benchmarks.timing import Outcome, timed
 OBJECTIVE_ACCURACY = 1e-4
 
 
-def photo(side):
-    return skimage.transform.resize(skimage.data.camera(), (side, side))
+def photo(side, name="camera"):
+    image = getattr(skimage.data, name)()
+    grey = skimage.color.rgb2gray(image) if image.ndim == 3 else image
+    return skimage.transform.resize(grey, (side, side))
 
 
 def with_phase(image):

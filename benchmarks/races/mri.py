@@ -50,13 +50,13 @@ def objective(mask, y, x):
     return imaging.misfit(np.fft.fft2(x, norm="ortho")[mask], y) + LAM * abs(coefficients).sum()
 
 
-def race(side, seed, target=5):
-    image = imaging.with_phase(imaging.photo(side))
+def race(side, seed, target=5, picture="camera"):
+    image = imaging.with_phase(imaging.photo(side, picture))
     mask = sr.variable_density_mask(image.shape, 0.2, seed=seed)
     y = imaging.noisy(np.fft.fft2(image, norm="ortho")[mask], 0.01, seed)
     error = imaging.excess_over_optimum(partial(objective, mask, y), partial(by_hand, mask, y))
     yield from imaging.outcomes(
-        f"MRI, wavelet lasso, complex {side}²",
+        f"MRI, wavelet lasso, complex {side}², {picture}",
         "PyLops fista",
         imaging.stopped_when_accurate(partial(peer, mask, y), error),
         partial(named, mask, y),
@@ -68,3 +68,5 @@ def race(side, seed, target=5):
 
 def run():
     yield from race(512, seed=0)
+    for seed, picture in enumerate(("chelsea", "coins", "rocket"), start=21):
+        yield from race(512, seed, picture=picture)

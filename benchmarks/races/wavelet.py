@@ -35,7 +35,10 @@ def race(shape, levels, target):
 def run():
     yield race((1 << 16,), 8, target=2)
     yield race((1 << 20,), 10, target=2)
+    yield race((128, 128), 3, target=5)
+    yield race((192, 224), 3, target=5)
     yield race((256, 256), 4, target=5)
+    yield race((384, 448), 4, target=5)
     yield race((512, 512), 5, target=5)
     yield race((640, 384), 4, target=5)
     yield race((1536, 2048), 5, target=5)
