@@ -122,16 +122,28 @@ def gaussian(size: int, *, complex: bool, seed: int = 0) -> Array:
 
 
 def times(z: Any, factor: Any) -> Any:
-    """z·factor for a real factor. In a kernel it spares a complex z the full complex product."""
+    """z·factor in a kernel, in the precision of a complex z.
+
+    Numba's own complex product is a call that looks for infinities, so no loop with it vectorises.
+    """
     return z * factor
 
 
-@overload(times, inline="always")
+@overload(times)
 def _compile_times(z, factor):  # type: ignore[no-untyped-def]
-    if isinstance(z, numba.types.Complex):
-        make = np.complex64 if z.bitwidth == 64 else np.complex128
+    if not isinstance(z, numba.types.Complex):
+        if isinstance(factor, numba.types.Complex):
+            return lambda z, factor: times(factor, z)
+        return lambda z, factor: z * factor
+    make = np.complex64 if z.bitwidth == 64 else np.complex128
+    if not isinstance(factor, numba.types.Complex):
         return lambda z, factor: make(complex(z.real * factor, z.imag * factor))
-    return lambda z, factor: z * factor
+
+    def product(z, factor):  # type: ignore[no-untyped-def]
+        a, b, c, d = z.real, z.imag, factor.real, factor.imag
+        return make(complex(a * c - b * d, a * d + b * c))
+
+    return product
 
 
 class BothPrecisions:

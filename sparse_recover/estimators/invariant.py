@@ -101,5 +101,5 @@ def _kill_small(values: Array, scale: float, threshold: float, reach: float) -> 
         small = energy < threshold**2
         killed += small
         near += (low <= energy) & (energy < high)
-        values[j] *= not small
+        values[j] = 0 if small else values[j]
     return killed, near

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Shape, is_complex
+from sparse_recover.arrays import Array, Shape, is_complex, times
 from sparse_recover.checks import as_array, as_count
 from sparse_recover.estimators.cyclic import filtered
 from sparse_recover.threads import kernel, run_split
@@ -124,7 +124,7 @@ def _shrink(start: int, stop: int, x: Array, sizes: Array, thresholds: Array, po
     step = np.uintp(thresholds.size > 1)
     for j in range(np.uintp(start), np.uintp(stop)):
         threshold = thresholds[j * step]
-        x[j] = 0 if sizes[j] < threshold else x[j] * _gain(sizes[j], threshold, power)
+        x[j] = 0 if sizes[j] < threshold else times(x[j], _gain(sizes[j], threshold, power))
 
 
 @kernel
@@ -140,4 +140,4 @@ def _weigh(x: Array, pilot: Array, noise: Array) -> None:
     step = np.uintp(noise.size > 1)
     for j in range(np.uintp(x.size)):
         signal = np.float64(pilot[j].real) ** 2 + np.float64(pilot[j].imag) ** 2
-        x[j] *= signal / max(signal + noise[j * step] ** 2, 1e-300)
+        x[j] = times(x[j], signal / max(signal + noise[j * step] ** 2, 1e-300))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.fft
 
-from sparse_recover.arrays import Array, BothPrecisions, Shape
+from sparse_recover.arrays import Array, BothPrecisions, Shape, times
 from sparse_recover.checks import as_count, as_shape
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.base import Operator
@@ -147,11 +147,11 @@ def _wrapped(window: _Window, shape: Shape, padded: Shape) -> tuple[Array, Array
 @kernel
 def _wrap(start: int, stop: int, spectrum: Array, sources: Array, weights: Array, y: Array) -> None:
     for j in range(np.uintp(start), np.uintp(stop)):
-        y[j] = weights[j] * spectrum[sources[j]]
+        y[j] = times(spectrum[sources[j]], weights[j])
 
 
 @kernel
 def _unwrap(y: Array, sources: Array, weights: Array, spectrum: Array) -> None:
     for j in range(y.size):
         if weights[j]:
-            spectrum[sources[j]] += weights[j] * y[j]
+            spectrum[sources[j]] += times(y[j], weights[j])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, with_precision
+from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, times, with_precision
 from sparse_recover.checks import as_array, require_finite
 from sparse_recover.operators.base import Operator
 from sparse_recover.threads import kernel
@@ -100,4 +100,4 @@ def _add_columns(matrix: Array, used: Array, x: Array, y: Array) -> None:
     for first in range(0, y.size, 16):
         for j in used:
             for i in range(first, min(first + 16, y.size)):
-                y[i] += x[j] * matrix[i, j]
+                y[i] += times(x[j], matrix[i, j])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
-from sparse_recover.arrays import Array, BothPrecisions, Shape, float_dtype, is_single
+from sparse_recover.arrays import Array, BothPrecisions, Shape, float_dtype, is_single, times
 from sparse_recover.checks import as_array
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.fourier import FFT_PASSES, Fourier
@@ -161,16 +161,16 @@ def is_trajectory(sampling: Any, shape: Shape) -> bool:
 @kernel
 def _sample(spectrum: Array, positions: Array, factors: Array, out: Array) -> None:
     for j in range(out.size):
-        out[j] = factors[j] * spectrum[positions[j]]
+        out[j] = times(spectrum[positions[j]], factors[j])
 
 
 @kernel
 def _place(samples: Array, positions: Array, factors: Array, spectrum: Array) -> None:
     for j in range(samples.size):
-        spectrum[positions[j]] = factors[j].conjugate() * samples[j]
+        spectrum[positions[j]] = times(samples[j], factors[j].conjugate())
 
 
 @kernel
 def _add_matched(sensitivity: Array, seen: Array, image: Array) -> None:
     for j in range(image.size):
-        image[j] += sensitivity[j].conjugate() * seen[j]
+        image[j] += times(seen[j], sensitivity[j].conjugate())

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.fft
 
-from sparse_recover.arrays import Array, BothPrecisions
+from sparse_recover.arrays import Array, BothPrecisions, times
 from sparse_recover.operators.algebra import Adjoint, factors_of, product
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.fourier import FFT_PASSES, Fourier
@@ -86,7 +86,7 @@ class WaveletSamples(Operator):
 @kernel
 def _add_samples(spectrum: Array, positions: Array, response: Array, y: Array) -> None:
     for j in range(y.size):
-        y[j] += response[j] * spectrum[positions[j]]
+        y[j] += times(spectrum[positions[j]], response[j])
 
 
 @kernel
@@ -94,4 +94,4 @@ def _fold_samples(y: Array, positions: Array, response: Array, spectrum: Array) 
     for j in range(spectrum.size):
         spectrum[j] = 0
     for j in range(y.size):
-        spectrum[positions[j]] += response[j].conjugate() * y[j]
+        spectrum[positions[j]] += times(y[j], response[j].conjugate())

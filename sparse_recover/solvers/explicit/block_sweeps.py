@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, times
 from sparse_recover.solvers.explicit.columns import Atoms
 from sparse_recover.threads import kernel
 
@@ -90,11 +90,12 @@ def _pull(atoms: Atoms, j: int, residual: Array, knee: float) -> Any:
     row, total = atoms.rows[j], residual[0] - residual[0]
     if atoms.offsets[j] < 0:
         for k in range(np.uintp(atoms.starts[row]), np.uintp(atoms.starts[row + 1])):
-            total += atoms.values[k].conjugate() * _clipped(residual[atoms.indices[k]], -knee, knee)
+            slope = _clipped(residual[atoms.indices[k]], -knee, knee)
+            total += times(slope, atoms.values[k].conjugate())
         return total
     first = np.uintp(atoms.offsets[j])
     for i in range(np.uintp(atoms.dense.shape[1])):
-        total += atoms.dense[row, i].conjugate() * _clipped(residual[first + i], -knee, knee)
+        total += times(_clipped(residual[first + i], -knee, knee), atoms.dense[row, i].conjugate())
     return total
 
 
@@ -103,11 +104,11 @@ def _push(atoms: Atoms, j: int, change: Any, residual: Array) -> None:
     row = atoms.rows[j]
     if atoms.offsets[j] < 0:
         for k in range(np.uintp(atoms.starts[row]), np.uintp(atoms.starts[row + 1])):
-            residual[atoms.indices[k]] += change * atoms.values[k]
+            residual[atoms.indices[k]] += times(change, atoms.values[k])
         return
     first = np.uintp(atoms.offsets[j])
     for i in range(np.uintp(atoms.dense.shape[1])):
-        residual[first + i] += change * atoms.dense[row, i]
+        residual[first + i] += times(change, atoms.dense[row, i])
 
 
 def _clipped(z: Any, lower: float, upper: float) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, times
 from sparse_recover.threads import kernel, run_split
 
 # No dense array of a solver has more entries than this (512 MB).
@@ -182,4 +182,4 @@ def _gather(start: int, stop: int, A: Array, columns: Array, scales: Array, out:
         for k in range(columns.size):
             column, scale = columns[k], scales[k]
             for i in range(first, min(first + 8, stop)):
-                out[k, i] = scale * A[i, column]
+                out[k, i] = times(A[i, column], scale)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, times
 from sparse_recover.solvers.subset.fit import DEPENDENT
 from sparse_recover.threads import kernel
 
@@ -74,7 +74,7 @@ def _project_out(basis: Basis, j: int, count: int) -> float:
         overlap = dot(vectors, t, count)
         basis.triangle[count, t] = overlap
         for i in range(vectors.shape[1]):
-            vectors[count, i] -= overlap * vectors[t, i]
+            vectors[count, i] -= times(vectors[t, i], overlap)
     return np.sqrt(dot(vectors, count, count).real)
 
 
@@ -82,5 +82,5 @@ def _project_out(basis: Basis, j: int, count: int) -> float:
 def dot(rows: Array, left: int, right: int) -> complex:
     total = rows[left, 0].conjugate() * rows[right, 0]
     for i in range(1, rows.shape[1]):
-        total += rows[left, i].conjugate() * rows[right, i]
+        total += times(rows[right, i], rows[left, i].conjugate())
     return total
