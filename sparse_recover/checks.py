@@ -13,6 +13,7 @@ from sparse_recover.threads import kernel, run_split
 
 # From this size on, a sum on several threads is the quicker way to find every entry finite.
 _LEAST_SUMMED = 1_000_000
+_FLOATS = frozenset(map(np.dtype, "fdFD"))
 
 
 def as_array(value: Any, name: str, *, real: bool = False, finite: bool = True) -> Array:
@@ -20,6 +21,18 @@ def as_array(value: Any, name: str, *, real: bool = False, finite: bool = True) 
 
     The result may share memory with `value`: never write to it.
     """
+    is_clean = type(value) is np.ndarray and value.flags.c_contiguous and value.dtype in _FLOATS
+    array = value if is_clean else _converted(value, name)
+    if array.size == 0:
+        raise ValueError(f"{name} is empty (shape {array.shape}); pass at least one value.")
+    if real and is_complex(array):
+        raise ValueError(f"{name} must be real. Pass its real part or its modulus.")
+    if finite:
+        require_finite(array, name)
+    return array
+
+
+def _converted(value: Any, name: str) -> Array:
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries. Fill them, or leave those samples out.")
     if scipy.sparse.issparse(value):
@@ -35,15 +48,8 @@ def as_array(value: Any, name: str, *, real: bool = False, finite: bool = True) 
             f"{name} must hold numbers only, with none missing; got {type(value).__name__} "
             f"of dtype {array.dtype}."
         )
-    if array.size == 0:
-        raise ValueError(f"{name} is empty (shape {array.shape}); pass at least one value.")
-    if real and is_complex(array):
-        raise ValueError(f"{name} must be real. Pass its real part or its modulus.")
     dtype = float_dtype(single=is_single(array), complex=is_complex(array))
-    array = np.asarray(array, dtype=dtype, order="C")
-    if finite:
-        require_finite(array, name)
-    return array
+    return np.asarray(array, dtype=dtype, order="C")
 
 
 def require_finite(array: Array, name: str) -> None:
@@ -96,7 +102,7 @@ def as_mask(value: Any, name: str, shape: Shape | None = None) -> Array:
 def as_shape(value: Any, name: str = "shape") -> Shape:
     """An integer or a sequence of them, as a tuple of positive sides."""
     try:
-        shape = tuple(operator.index(side) for side in np.atleast_1d(value))
+        shape = tuple(map(operator.index, value if type(value) is tuple else np.atleast_1d(value)))
     except TypeError:
         shape = ()
     if not shape or min(shape) < 1:
@@ -106,10 +112,12 @@ def as_shape(value: Any, name: str = "shape") -> Shape:
 
 def as_number(value: Any, name: str, *, positive: bool = False) -> float:
     """One finite number that is not negative, nor zero if `positive`."""
-    array = as_array(value, name, real=True, finite=False)
-    if array.size != 1:
-        raise ValueError(f"{name} must be a single number, got shape {array.shape}.")
-    number = float(array.item())
+    if type(value) not in (int, float):
+        array = as_array(value, name, real=True, finite=False)
+        if array.size != 1:
+            raise ValueError(f"{name} must be a single number, got shape {array.shape}.")
+        value = array.item()
+    number = float(value)
     if not math.isfinite(number) or number < 0 or (positive and number == 0):
         kind = "positive" if positive else "non-negative"
         raise ValueError(f"{name} must be a finite, {kind} number, got {number}.")

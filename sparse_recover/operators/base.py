@@ -145,6 +145,8 @@ class Operator(pylops.LinearOperator):
 
     def dot(self, other: Any) -> Any:
         """Apply to an array or a CVXPY expression, or multiply by an operator or a number."""
+        if type(other) is np.ndarray:
+            return self._dot_array(other)
         from sparse_recover.operators import algebra, atom, wrap
 
         if isinstance(other, cp.Expression):
@@ -153,14 +155,14 @@ class Operator(pylops.LinearOperator):
             return algebra.product(self, wrap.operator(other))
         if np.isscalar(other):
             return algebra.scaled(self, other)
-        return self._dot_array(as_array(other, "the operator's input", finite=False))
+        return self._dot_array(other)
 
-    def _dot_array(self, x: Array) -> Array:
-        rows, columns = self.shape
+    def _dot_array(self, given: Any) -> Array:
+        x, (rows, columns) = as_array(given, "the operator's input", finite=False), self._shape
         if self.real_input and is_complex(x) and x.imag.any():
             raise ValueError(f"{self!r} takes only real input; pass the real part.")
-        if x.shape in (self.dims, (columns,)):
-            y = self.apply(x).reshape(self.dimsd if x.shape == self.dims else rows)
+        if x.shape in (self._dims, (columns,)):
+            y = self.apply(x).reshape(self._dimsd if x.shape == self._dims else rows)
             return y.copy() if np.may_share_memory(x, y) else y
         if x.shape[:-1] in (self.dims, (columns,)):
             return np.stack([self.dot(x[..., k]) for k in range(x.shape[-1])], axis=-1)

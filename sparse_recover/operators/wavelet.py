@@ -45,34 +45,25 @@ class Wavelet(Operator):
         elif as_count(levels, "levels", least=0) > (deepest := max(shape).bit_length() - 1):
             raise ValueError(f"levels is {levels}, but shape {shape} allows at most {deepest}.")
         self.levels = int(levels) if max(shape) > 1 else 0
-        layout = lay_out(
-            shape, tuple(map(tuple, self.filters.tolist())), self.levels, bool(undecimated)
-        )
-        self.bands, self._sizes, self._steps = layout.bands, layout.sizes, layout.steps
+        layout = lay_out(shape, self.filters.tobytes(), self.levels, bool(undecimated))
+        self.bands, self._steps = layout.bands, layout.steps
         super().__init__(
             shape, (self.bands[-1].stop,), column_gain=1.0, row_gain=None if undecimated else 1.0
         )
 
     def _forward(self, x: Array) -> Array:
-        coefficients = np.empty(self.dimsd, x.dtype)
-        self._run(True, x, coefficients)
-        return coefficients if self.levels else x
+        if self._steps is None:
+            return x
+        coefficients = np.empty(self._dimsd, x.dtype)
+        self._steps.run(True, real_view(x), real_view(coefficients))
+        return coefficients
 
     def _backward(self, y: Array) -> Array:
-        x = np.empty(self.dims, y.dtype)
-        self._run(False, x, y)
-        return x if self.levels else y
-
-    def _run(self, split: bool, x: Array, coefficients: Array) -> None:
-        signal, flat = real_view(x), real_view(coefficients)
-        parts = signal.size // x.size
-        # Each level's coarse band is the next one's input; two of them are live at a time.
-        *between, coarsest = [parts * size for size in self._sizes[1:]] or [0]
-        rooms = [np.empty(size, flat.dtype) for size in between[:2]]
-        inputs = [signal, *(rooms[k % 2][:size] for k, size in enumerate(between)), flat[:coarsest]]
-        for k in range(self.levels)[:: 1 if split else -1]:
-            level, start, stop = self._steps[k]
-            level.run(split, inputs[k], inputs[k + 1], flat[parts * start : parts * stop])
+        if self._steps is None:
+            return y
+        x = np.empty(self._dims, y.dtype)
+        self._steps.run(False, real_view(x), real_view(y))
+        return x
 
 
 def orthogonal_filters(wavelet: Any) -> Array:

@@ -9,22 +9,21 @@ import numpy as np
 from sparse_recover.arrays import Shape
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.filter_bank import FilterBank
-from sparse_recover.operators.wavelet_level import DecimatedLevel, UndecimatedLevel
-
-Filters = tuple[tuple[float, ...], ...]
+from sparse_recover.operators.wavelet_levels import Decimated, Undecimated
 
 
 class Layout:
-    def __init__(self, shape: Shape, filters: Filters, levels: int, undecimated: bool) -> None:
+    def __init__(self, shape: Shape, filters: bytes, levels: int, undecimated: bool) -> None:
         self.levels, self.undecimated = levels, undecimated
-        self.bank, self._taps = FilterBank(*np.array(filters)), len(filters[0])
+        low, high = np.frombuffer(filters).reshape(2, -1)
+        self.bank, self._taps = FilterBank(low, high), low.size
         # The shape that enters each level, finest first, and then the coarse band's.
         self._shapes = [shape]
         for _ in range(levels):
             self._shapes.append(tuple(self._halves(side)[0] for side in self._shapes[-1]))
         self.bands = self._lay_out_bands()
-        self.steps = [self._plan_level(level) for level in range(levels)]
-        self.sizes = [math.prod(shape) for shape in self._shapes]
+        kind = Undecimated if undecimated else Decimated
+        self.steps = kind(self.bank, self._shapes) if levels else None
 
     def _halves(self, side: int) -> tuple[int, ...]:
         """The sides of the low and high channels. A side of one is not split."""
@@ -57,15 +56,6 @@ class Layout:
             source, low = low, np.empty(side)
             self.bank.split(source, 0, low, high, 2**finer)
         return float(np.linalg.norm(low)), float(np.linalg.norm(high))
-
-    def _plan_level(self, level: int) -> tuple[DecimatedLevel | UndecimatedLevel, int, int]:
-        """A level, and where its details lie among the coefficients."""
-        shape = self._shapes[level]
-        details = [band for band in self.bands if band.scale == self.levels - level]
-        place = (details[0].start, details[-1].stop)
-        if self.undecimated:
-            return UndecimatedLevel(self.bank, shape, 2**level), *place
-        return DecimatedLevel(self.bank, shape), *place
 
 
 # Laying out a small transform takes longer than applying it.

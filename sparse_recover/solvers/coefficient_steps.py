@@ -12,14 +12,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_recover.arrays import Array, inner, length, real_view, times, widened, with_precision
+from sparse_recover.arrays import (
+    Array,
+    inner,
+    length,
+    real_view,
+    separation,
+    times,
+    widened,
+    with_precision,
+)
 from sparse_recover.operators.algebra import Identity, factors_of
 from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.wavelet_samples import fused
 from sparse_recover.solvers.dual import relax
 from sparse_recover.solvers.form import Form, Point, Term, Unknown, cast, rms
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
-from sparse_recover.solvers.functions.groups import group_norms
 from sparse_recover.solvers.iterate import Figures, Iterate, Method, WarmStart
 from sparse_recover.solvers.layout import lay_out
 from sparse_recover.solvers.precision import suits_single
@@ -38,6 +46,8 @@ _STEP_BIAS = 1.15
 # rate and this multiple of its mean rate so far.
 _FASTEST_DECAY, _SPURT = 0.5, 2.5
 _SAMPLE_SIZE = 10_000
+# A maximum vectorises only when it is kept entry by entry, here over runs of this length.
+_RUN = 256
 # A solve takes about ten iterations for each unit of step·‖K‖². Up to this, that costs less than
 # fitting a circulant to a blur and taking its FFTs.
 _LONGEST_PLAIN_STEP = 12
@@ -107,7 +117,10 @@ def _needs_no_preconditioner(form: Form, penalty: Term, data: Term) -> bool:
 
 
 class _Solver:
-    """The relaxed state is `c`, `dual`, `residual` = B c − y and `slope` = Bᴴ dual."""
+    """The latest coefficients are `c` + `change`; the next step first relaxes `c` towards them.
+
+    The relaxed state is that, `dual`, its `residual` B c − y, and `slope` = Bᴴ dual.
+    """
 
     def __init__(self, form: Form, norm: float, start: Point | None) -> None:
         penalty, data = form.terms
@@ -128,14 +141,17 @@ class _Solver:
         self._residual = self._data.image([self._c]) - with_precision(self._y, self._single)
         self._slope = self._back(self._dual).copy() if dual.any() else np.zeros_like(self._c)
         self._weights = np.full(c.size, self._given_weights, self._c.real.dtype)
-        self._latest, self._change = self._c.copy(), np.empty_like(self._c)
+        self._change = np.zeros_like(self._c)
         self._latest_dual, self._latest_slope = self._dual.copy(), self._slope.copy()
         self._latest_residual = self._residual.copy()
+
+    def _latest(self, where: slice = slice(None)) -> Array:
+        return self._c[where] + self._change[where]
 
     def widen(self) -> None:
         if self._single:
             self._single = False
-            self._start(self._latest, self._latest_dual)
+            self._start(self._latest(), self._latest_dual)
 
     def _back(self, dual: Array) -> Array:
         return self._form.unknowns[0].cast(self._data.maps[0].apply_adjoint(dual))
@@ -143,7 +159,7 @@ class _Solver:
     def advance(self) -> None:
         number, c = self._weights.dtype.type, self._c
         share, pace = number(_RELAXATION), 1 / (self._step * self._norm**2)
-        arrays = (c, self._slope, self._latest_slope, self._weights, self._latest, self._change)
+        arrays = (c, self._slope, self._latest_slope, self._weights, self._change)
         run_split(_shrink, c.size, c.nbytes / 4, *arrays, number(self._step), share)
         seen = self._data.image([self._change])
         parts = map(real_view, (seen, self._residual, self._dual, *self._latest_data))
@@ -156,11 +172,14 @@ class _Solver:
 
     def figures(self) -> Figures:
         """What the certificate will find, at a fraction of its cost."""
-        (f, g), (residual, dual) = (t.function for t in self._form.terms), self._latest_data
-        stretch, misfit = max(f.dual_gauge(self._latest_slope), 1), length(residual)
-        value = inner(self._weights, group_norms(self._latest, 1)) + g.value(residual)
+        g, (residual, dual), c = self._data.function, self._latest_data, self._c
+        arrays = (c, self._change, self._latest_slope, self._weights)
+        surveys = run_split(_survey, c.size, c.nbytes / 2, *arrays)
+        norms, products, gauges = zip(*surveys, strict=True)
+        stretch, misfit = max(*gauges, 1), length(residual)
+        value = sum(norms) + g.value(residual)
         price = g.conjugate(dual / stretch)
-        overlap = (inner(self._latest_slope, self._latest) - inner(dual, residual)) / stretch
+        overlap = (sum(products) - inner(dual, residual)) / stretch
         violation = max(misfit / g.radius - 1, 0) if isinstance(g, Norm2Ball) else 0.0
         excess = max(value + price + overlap + 2 * violation * price, 0)
         return value, excess / value if value else float(price > 0), violation
@@ -176,45 +195,64 @@ class _Solver:
         the step is kept long enough to shrink a typical coefficient away at once.
         """
         g, (residual, dual) = self._data.function, self._latest_data
-        last, self._milestone = self._milestone, (self._latest.copy(), residual.copy())
+        latest = self._latest()
+        last, self._milestone = self._milestone, (latest, residual.copy())
         if not (pull := self._norm * length(dual)):
             return
         if sets_floor and (typical := self._typical_step()):
-            self._floor = min(1.5 * typical, length(self._latest - self._back_projection) / pull)
+            self._floor = min(1.5 * typical, separation(latest, self._back_projection) / pull)
         else:
             self._floor *= _FLOOR_DECAY
         wish = 0.0
-        if last is not None and (felt := length(residual - last[1])):
+        if last is not None and (felt := separation(residual, last[1])):
             assert isinstance(g, SumSquares | Norm2Ball)
             curvature = self._norm * g.curvature if isinstance(g, SumSquares) else pull / g.radius
-            wish = length(self._latest - last[0]) / (felt * curvature)
+            wish = separation(latest, last[0]) / (felt * curvature)
         self._step = math.sqrt(self._step * _STEP_BIAS * max(self._floor, wish)) or self._step
 
     def _typical_step(self) -> float:
         """The step that shrinks a typical non-zero coefficient away; zero if there is none."""
         sample = slice(None, None, 1 + 2 * (self._c.size // (2 * _SAMPLE_SIZE)))
-        sizes = widened(np.abs(self._latest[sample])) / self._weights[sample]
+        sizes = widened(np.abs(self._latest(sample))) / self._weights[sample]
         return math.exp(np.log(sizes[sizes > 0]).mean()) if sizes.any() else 0.0
 
     def point(self) -> Point:
         duals = [widened(-self._latest_slope), widened(self._latest_dual)]
-        return Point([widened(self._latest)], duals)
+        return Point([widened(self._latest())], duals)
 
 
 @kernel
 def _shrink(
     start: int, stop: int, c: Array, slope: Array, new_slope: Array, weights: Array,
-    latest: Array, change: Array, step: float, share: float,
+    change: Array, step: float, share: float,
 ) -> None:  # fmt: skip
-    """Relax the slope, write the proximal point and the way to it, and go `share` of the way."""
+    """Relax `c` and the slope, and write the way from there to the proximal point."""
     for j in range(np.uintp(start), np.uintp(stop)):
         slope[j] = relaxed = slope[j] + times(new_slope[j] - slope[j], share)
-        old, push, limit = c[j], times(relaxed, step), step * weights[j]
+        c[j] = old = c[j] + times(change[j], share)
+        push, limit = times(relaxed, step), step * weights[j]
         z = old - push
         size = np.sqrt(z.real * z.real + z.imag * z.imag)
         # Formed from small numbers, the change stays accurate beside a large coefficient.
-        way = -push - times(z, limit / size) if size > limit else -old
-        latest[j], change[j], c[j] = old + way, way, old + times(way, share)
+        change[j] = -push - times(z, limit / size) if size > limit else -old
+
+
+@kernel
+def _survey(
+    start: int, stop: int, c: Array, change: Array, slope: Array, weights: Array
+) -> tuple[float, float, float]:
+    """For x = c + change: Σ weights·|x|, ⟨slope, x⟩ and the largest |slope| / weight."""
+    norm = product = 0.0
+    ratios = np.zeros(_RUN, weights.dtype)
+    for first in range(start, stop, _RUN):
+        for k in range(np.uintp(min(_RUN, stop - first))):
+            j = np.uintp(first) + k
+            x, s, weight = c[j] + change[j], slope[j], weights[j]
+            norm += weight * np.sqrt(x.real * x.real + x.imag * x.imag)
+            product += s.real * x.real + s.imag * x.imag
+            real, imaginary = s.real / weight, s.imag / weight
+            ratios[k] = max(ratios[k], real * real + imaginary * imaginary)
+    return norm, product, math.sqrt(ratios.max())
 
 
 @kernel
