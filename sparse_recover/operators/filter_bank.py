@@ -95,26 +95,30 @@ def filter_rows(
     half, is_short = side // 2, inner < lane_count(x)
     block, row = divmod(start, half) if start else (0, 0)
     batch = _RUN // inner if is_short else 1
+    # A vector is slow to load just after its numbers are stored, so blocks are packed in groups.
+    group = max(batch // (half + lags), 1)
     while start < stop:
         rows = min(batch, half - row, stop - start)
+        blocks = min(group, (stop - start) // half) if rows == half else 1
         whole = x + block * side * inner
         lows, highs = low + block * half * inner, high + block * (side - half) * inner
         if is_short and split:
-            _split_packed(whole, lows, highs, row, rows, half, inner, taps, lags, room)
+            _split_packed(whole, lows, highs, blocks, row, rows, side, inner, taps, lags, room)
         elif is_short:
-            _merge_packed(whole, lows, highs, row, rows, half, inner, taps, lags, room)
+            _merge_packed(whole, lows, highs, blocks, row, rows, side, inner, taps, lags, room)
         elif split:
             split_row(lows + row * inner, highs + row * inner, whole, row, half, inner, taps, lags)
         else:
             first, second = merged_rows(row, half, lags)
             outputs = (whole + first * inner, whole + second * inner)
             merge_row(*outputs, lows, highs, row, half, inner, taps, lags)
-        start, row = start + rows, row + rows
+        start, row = start + blocks * rows, row + rows
         if row == half:
-            if side % 2:
-                last, kept = whole + 2 * half * inner, highs + half * inner
+            for k in range(blocks if side % 2 else 0):
+                last = whole + (k * side + 2 * half) * inner
+                kept = highs + (k * (half + 1) + half) * inner
                 copy(kept if split else last, last if split else kept, inner)
-            block, row = block + 1, 0
+            block, row = block + blocks, 0
 
 
 @register_jitable
@@ -156,37 +160,45 @@ def merge_row(
 
 @register_jitable
 def _split_packed(
-    x: Pointer, low: Pointer, high: Pointer, row: int, rows: int, half: int, inner: int,
-    taps: Pointer, lags: int, room: Pointer,
+    x: Pointer, low: Pointer, high: Pointer, blocks: int, row: int, rows: int, side: int,
+    inner: int, taps: Pointer, lags: int, room: Pointer,
 ) -> None:  # fmt: skip
-    size, lag = (rows + lags) * inner, 1 - lags % 2
-    even, odd = room, room + size
+    half, size, lag = side // 2, (rows + lags) * inner, 1 - lags % 2
+    even, odd = room, room + blocks * size
     source, done, needed = _wrapped(row - lags // 2, half), 0, rows + lags - 1 + lag
     while done < needed:
         run = min(needed - done, half - source)
-        separate_rows(even + done * inner, odd + done * inner, x + 2 * source * inner, run, inner)
+        for k in range(blocks):
+            at = k * size + done * inner
+            separate_rows(even + at, odd + at, x + (k * side + 2 * source) * inner, run, inner)
         source, done = 0, done + run
     u, v = (odd, even + inner) if lag else (even, odd)
-    at = row * inner
-    filter_pair(low + at, high + at, rows * inner, u, v, 0, 0, inner, size, taps, lags)
+    for k in range(blocks):
+        lows, highs = low + (k * half + row) * inner, high + (k * (side - half) + row) * inner
+        at = k * size
+        filter_pair(lows, highs, rows * inner, u + at, v + at, 0, 0, inner, size, taps, lags)
 
 
 @register_jitable
 def _merge_packed(
-    x: Pointer, low: Pointer, high: Pointer, row: int, rows: int, half: int, inner: int,
-    taps: Pointer, lags: int, room: Pointer,
+    x: Pointer, low: Pointer, high: Pointer, blocks: int, row: int, rows: int, side: int,
+    inner: int, taps: Pointer, lags: int, room: Pointer,
 ) -> None:  # fmt: skip
-    size, lag = (rows + lags) * inner, 1 - lags % 2
-    u, v, first, second = room, room + size, room + 2 * size, room + 3 * size
-    source, done, needed = _wrapped(row - lags // 2, half), 0, rows + lags - 1 + lag
-    while done < needed:
-        run = min(needed - done, half - source)
-        copy(u + done * inner, low + source * inner, run * inner)
-        copy(v + done * inner, high + source * inner, run * inner)
+    half, size, lag = side // 2, (rows + lags) * inner, 1 - lags % 2
+    total = blocks * size
+    u, v, first, second = room, room + total, room + 2 * total, room + 3 * total
+    source, done = _wrapped(row - lags // 2, half), 0
+    while done < rows + lags:
+        run = min(rows + lags - done, half - source)
+        for k in range(blocks):
+            at = k * size + done * inner
+            copy(u + at, low + (k * half + source) * inner, run * inner)
+            copy(v + at, high + (k * (side - half) + source) * inner, run * inner)
         source, done = 0, done + run
-    filter_pair(first, second, (rows + lag) * inner, u, v, 0, 0, inner, size, taps, lags)
+    filter_pair(first, second, total - (lags - 1) * inner, u, v, 0, 0, inner, size, taps, lags)
     even, odd = (second, first + inner) if lag else (first, second)
-    join_rows(even, odd, x + 2 * row * inner, rows, inner)
+    for k in range(blocks):
+        join_rows(even + k * size, odd + k * size, x + (k * side + 2 * row) * inner, rows, inner)
 
 
 @kernel

@@ -38,9 +38,10 @@ def separate_rows(even: Pointer, odd: Pointer, source: Pointer, pairs: int, inne
     """Deal `pairs` pairs of rows of `inner` numbers out to `even` and `odd`."""
     step, size = lane_count(even), pairs * inner
     if inner > 2 or size < step:
-        for row in range(pairs):
-            for j in range(row * inner, (row + 1) * inner):
-                even[j], odd[j] = source[j + row * inner], source[j + (row + 1) * inner]
+        row = 0
+        for j in range(size):
+            row += inner if j == row + inner else 0
+            even[j], odd[j] = source[j + row], source[j + row + inner]
         return
     for first in range(0, size, step):
         j = min(first, size - step)

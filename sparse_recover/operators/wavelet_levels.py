@@ -23,7 +23,7 @@ from sparse_recover.operators.runs import copy
 from sparse_recover.threads import kernel, run_split, threads_for
 
 # Filtering along one axis takes as long as this many passes over the numbers.
-_PASSES = 2.5
+_PASSES = 1.5
 
 
 class Undecimated:
