@@ -5,11 +5,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.lin_ops import lin_utils
 
-from sparse_recover.arrays import Array, Shape
+from sparse_recover.arrays import Array, Shape, real_view
 from sparse_recover.checks import as_array
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.lowering import TooLargeError, real_matrix
@@ -48,9 +49,14 @@ class Applied(AffAtom):
         return False
 
     def numeric(self, values: list[Any]) -> Array:
-        real, *imaginary = (as_array(v, "the operator's input", finite=False) for v in values)
-        y = self.operator.apply(real + 1j * imaginary[0] if imaginary else real)
-        return np.stack([y.real, y.imag]) if self.stacked else y.real.reshape(self.output_shape)
+        x, *imaginary = (v.toarray() if scipy.sparse.issparse(v) else v for v in values)
+        if imaginary:
+            x = np.array(x, np.result_type(x, np.complex64), order="C")
+            x.imag = imaginary[0]
+        y = self.operator.apply(as_array(x, "the operator's input", finite=False))
+        if not self.stacked:
+            return y.real.reshape(self.output_shape)
+        return real_view(y.astype(np.result_type(y, np.complex64), copy=False)).reshape(-1, 2).T
 
     def graph_implementation(
         self, arg_objs: list[Any], shape: Shape, data: Any = None

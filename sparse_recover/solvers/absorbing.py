@@ -47,8 +47,7 @@ class Absorber:
             )
             return change, length(missed)
         if self._spectrum.is_scalar:
-            gain = float(self._spectrum.values)
-            return self._forth(residual / gain), 0.0
+            return self._forth(residual * (1 / float(self._spectrum.values))), 0.0
         coefficients = self._basis.forward(residual)
         outside = 0.0
         if not self._spectrum.is_complete:

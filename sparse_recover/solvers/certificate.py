@@ -160,7 +160,7 @@ class Certifier:
         stretch = max([1.0, *(a.term.function.dual_gauge(stationary[a.index]) for a in absorbers)])
         is_simple = len(form.terms) <= 2 and all(a.operator.row_gain for a in absorbers)
         if stretch > 1 and math.isfinite(stretch) and is_simple and not (unabsorbed or form.linear):
-            scaled, index = fenchel([y / stretch for y in stationary]), absorbers[0].index
+            scaled, index = fenchel([y * (1 / stretch) for y in stationary]), absorbers[0].index
             # A few entries set the stretch, so it is better to charge each for its own excess.
             if len(absorbers) > 1 or not obeys_maximum_principle(form, fit := form.terms[index]):
                 return scaled

@@ -130,7 +130,7 @@ class _Solver:
         self._y, self._given_weights = cast(data.offset, data.is_complex), penalty.function.weights
         weight, size = float(np.mean(self._given_weights)), rms(self._y)
         self._single = suits_single(form, [size, size / norm, weight, weight / norm])
-        self._back_projection = self._back(with_precision(self._y / norm**2, self._single))
+        self._back_projection = self._back(with_precision(self._y * norm**-2, self._single))
         self._step = self._floor = float(np.abs(self._back_projection).mean()) / weight or 1.0
         self._milestone: tuple[Array, Array] | None = None
         start = start or Point([self._back_projection], [])
@@ -178,7 +178,7 @@ class _Solver:
         norms, products, gauges = zip(*surveys, strict=True)
         stretch, misfit = max(*gauges, 1), length(residual)
         value = sum(norms) + g.value(residual)
-        price = g.conjugate(dual / stretch)
+        price = g.conjugate(dual * (1 / stretch))
         overlap = (sum(products) - inner(dual, residual)) / stretch
         violation = max(misfit / g.radius - 1, 0) if isinstance(g, Norm2Ball) else 0.0
         excess = max(value + price + overlap + 2 * violation * price, 0)
