@@ -52,33 +52,51 @@ class WaveletSamples(Operator):
         super().__init__(wavelet.dimsd, kept.shape, complex_output=True, row_gain=1.0)
 
     def _forward(self, x: Array) -> Array:
-        responses = self._responses.like(x)
-        bands = x.astype(responses.dtype, copy=False).reshape(self._bands_shape)
-        coarse = self._coarse.apply_adjoint(bands[0]).reshape(self._coarse.dims)
+        bands = x.astype(self._responses.like(x).dtype, copy=False).reshape(self._bands_shape)
+        return self._sum_samples(bands.__getitem__, x)
+
+    def _backward(self, y: Array) -> Array:
+        bands = np.empty(self._bands_shape, self._responses.like(y).dtype)
+        samples = y.astype(bands.dtype, copy=False).reshape(-1)
+
+        def spread(start: int, stop: int) -> None:
+            for k in range(start, stop):
+                self._spread(samples, k, bands[k])
+
+        self._over_bands(spread)
+        return bands
+
+    def round_trip(self, y: Array, back: Array, respond: Callable[[int, int], Array]) -> Array:
+        """Write Aᴴ y to `back`, and return A z, for complex arrays.
+
+        `respond(start, stop)` makes that part of z from the same part of `back`, still in cache.
+        """
+        bands = back.reshape(self._bands_shape)
+
+        def band(k: int) -> Array:
+            self._spread(y, k, bands[k])
+            return respond(k * bands[k].size, (k + 1) * bands[k].size).reshape(bands[k].shape)
+
+        return self._sum_samples(band, y)
+
+    def _spread(self, y: Array, k: int, band: Array) -> None:
+        _fold_samples(y, self._positions, self._responses.like(y)[k], band.reshape(-1))
+        image = scipy.fft.ifftn(band, norm="forward", overwrite_x=True)
+        band[:] = image if k else self._coarse.apply(image).reshape(band.shape)
+
+    def _sum_samples(self, band: Callable[[int], Array], like: Array) -> Array:
+        responses = self._responses.like(like)
 
         def sample(start: int, stop: int) -> Array:
-            y = np.zeros(self.shape[0], bands.dtype)
+            y = np.zeros(self.shape[0], responses.dtype)
             for k in range(start, stop):
-                spectrum = scipy.fft.fftn(bands[k] if k else coarse).reshape(-1)
+                image = band(k) if k else self._coarse.apply_adjoint(band(k))
+                spectrum = scipy.fft.fftn(image.reshape(self._coarse.dims)).reshape(-1)
                 _add_samples(spectrum, self._positions, responses[k], y)
             return y
 
         first, *others = self._over_bands(sample)
         return sum(others, start=first)
-
-    def _backward(self, y: Array) -> Array:
-        responses = self._responses.like(y)
-        samples = y.astype(responses.dtype, copy=False).reshape(-1)
-        bands = np.empty(self._bands_shape, samples.dtype)
-
-        def spread(start: int, stop: int) -> None:
-            for k in range(start, stop):
-                _fold_samples(samples, self._positions, responses[k], bands[k].reshape(-1))
-                bands[k] = scipy.fft.ifftn(bands[k], norm="forward", overwrite_x=True)
-
-        self._over_bands(spread)
-        bands[0] = self._coarse.apply(bands[0]).reshape(self._coarse.dims)
-        return bands
 
     def pull_back(self, outer: Spectrum) -> None:
         """Nothing needs it, and a spectrum that held this operator would delay freeing both."""

@@ -15,6 +15,7 @@ import numpy as np
 from sparse_recover.arrays import (
     Array,
     inner,
+    is_complex,
     length,
     real_view,
     separation,
@@ -24,7 +25,7 @@ from sparse_recover.arrays import (
 )
 from sparse_recover.operators.algebra import Identity, factors_of
 from sparse_recover.operators.blur import Blur
-from sparse_recover.operators.wavelet_samples import fused
+from sparse_recover.operators.wavelet_samples import WaveletSamples, fused
 from sparse_recover.solvers.dual import relax
 from sparse_recover.solvers.form import Form, Point, Term, Unknown, cast, rms
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
@@ -117,9 +118,9 @@ def _needs_no_preconditioner(form: Form, penalty: Term, data: Term) -> bool:
 
 
 class _Solver:
-    """The latest coefficients are `c` + `change`; the next step first relaxes `c` towards them.
+    """The latest coefficients are `c` + `change`, and the next step relaxes `c` towards them.
 
-    The relaxed state is that, `dual`, its `residual` B c − y, and `slope` = Bᴴ dual.
+    Beside them are kept `residual` = B c − y, `seen` = B change and `slope` = Bᴴ dual.
     """
 
     def __init__(self, form: Form, norm: float, start: Point | None) -> None:
@@ -133,7 +134,7 @@ class _Solver:
         self._back_projection = self._back(with_precision(self._y * norm**-2, self._single))
         self._step = self._floor = float(np.abs(self._back_projection).mean()) / weight or 1.0
         self._milestone: tuple[Array, Array] | None = None
-        start = start or Point([self._back_projection], [])
+        start = start or Point([penalty.function.prox(self._back_projection, self._step)], [])
         self._start(start.x[0], start.duals[1] if start.duals else data.zeros())
 
     def _start(self, c: Array, dual: Array) -> None:
@@ -143,7 +144,7 @@ class _Solver:
         self._weights = np.full(c.size, self._given_weights, self._c.real.dtype)
         self._change = np.zeros_like(self._c)
         self._latest_dual, self._latest_slope = self._dual.copy(), self._slope.copy()
-        self._latest_residual = self._residual.copy()
+        self._seen = np.zeros_like(self._residual)
 
     def _latest(self, where: slice = slice(None)) -> Array:
         return self._c[where] + self._change[where]
@@ -157,18 +158,25 @@ class _Solver:
         return self._form.unknowns[0].cast(self._data.maps[0].apply_adjoint(dual))
 
     def advance(self) -> None:
-        number, c = self._weights.dtype.type, self._c
-        share, pace = number(_RELAXATION), 1 / (self._step * self._norm**2)
-        arrays = (c, self._slope, self._latest_slope, self._weights, self._change)
-        run_split(_shrink, c.size, c.nbytes / 4, *arrays, number(self._step), share)
-        seen = self._data.image([self._change])
-        parts = map(real_view, (seen, self._residual, self._dual, *self._latest_data))
-        if push := _ascend(*parts, number(pace), share):
+        number, pace = self._weights.dtype.type, 1 / (self._step * self._norm**2)
+        parts = map(real_view, (self._seen, self._residual, self._dual, self._latest_dual))
+        if push := _ascend(*parts, number(pace), number(_RELAXATION)):
             # The function sees only lengths, so a single number can stand for the array.
             (pull,) = self._data.function.dual_prox(np.array([push]), pace)
             self._latest_dual *= float(pull) / push
         relax(self._dual, self._latest_dual, _RELAXATION)
-        self._latest_slope = self._back(self._latest_dual)
+        if isinstance(B := self._data.maps[0], WaveletSamples) and is_complex(self._c):
+            self._seen = B.round_trip(self._latest_dual, self._latest_slope, self._descend)
+        else:
+            self._latest_slope = self._back(self._latest_dual)
+            run_split(self._descend, self._c.size, self._c.nbytes / 4)
+            self._seen = self._data.image([self._change])
+
+    def _descend(self, start: int, stop: int) -> Array:
+        number = self._weights.dtype.type
+        arrays = (self._c, self._slope, self._latest_slope, self._weights, self._change)
+        _shrink(start, stop, *arrays, number(self._step), number(_RELAXATION))
+        return self._change[start:stop]
 
     def figures(self) -> Figures:
         """What the certificate will find, at a fraction of its cost."""
@@ -186,7 +194,7 @@ class _Solver:
 
     @property
     def _latest_data(self) -> tuple[Array, Array]:
-        return self._latest_residual, self._latest_dual
+        return self._residual + self._seen, self._latest_dual
 
     def revise_step(self, sets_floor: bool) -> None:
         """Move towards the step that damps the slowest mode critically.
@@ -257,14 +265,12 @@ def _survey(
 
 @kernel
 def _ascend(
-    seen: Array, residual: Array, dual: Array, reached: Array, argument: Array,
-    pace: float, share: float,
-) -> float:  # fmt: skip
-    """Write the new residual and the dual step's argument, whose length is returned."""
+    seen: Array, residual: Array, dual: Array, argument: Array, pace: float, share: float
+) -> float:
+    """Relax the residual, and write the dual step's argument, whose length is returned."""
     square = 0.0
     for j in range(seen.size):
-        reached[j] = r = residual[j] + seen[j]
-        argument[j] = v = dual[j] + pace * (r + seen[j])
+        argument[j] = v = dual[j] + pace * (residual[j] + (seen[j] + seen[j]))
         residual[j] += share * seen[j]
         square += v * v
     return math.sqrt(square)

@@ -65,6 +65,17 @@ def test_fusing_with_fourier_samples_keeps_the_matrix(shape, levels, centered):
     check_operator(fused(plain))
 
 
+@pytest.mark.parametrize("shape", [(34,), (14, 6), (4, 6, 10), (320, 300)])
+def test_a_round_trip_is_the_adjoint_and_then_the_map(shape):
+    plain = sr.Fourier(shape, sr.uniform_mask(shape, 0.5)) @ sr.Wavelet(shape, "db3", 2).H
+    rng = np.random.default_rng(0)
+    y, gains = rng.standard_normal(2 * plain.shape[0]).view(complex), rng.random(plain.shape[1])
+    back = np.empty(plain.shape[1], complex)
+    seen = fused(plain).round_trip(y, back, lambda i, j: gains[i:j] * back[i:j])
+    np.testing.assert_allclose(back, plain.H @ y, atol=1e-12)
+    np.testing.assert_allclose(seen, plain @ (gains * back), atol=1e-12)
+
+
 def one_level(x, wavelet):
     """PyWavelets along each axis, with an odd side's last sample joining the high channel."""
     bands = [x]
