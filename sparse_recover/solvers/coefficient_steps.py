@@ -45,7 +45,7 @@ _EPOCH_SHARE = 0.25
 _STEP_BIAS = 1.15
 # The gap is not measured again until it could have reached tol, falling at the lesser of this
 # rate and this multiple of its mean rate so far.
-_FASTEST_DECAY, _SPURT = 0.5, 2.5
+_FASTEST_DECAY, _SPURT = 0.8, 2.5
 _SAMPLE_SIZE = 10_000
 # A maximum vectorises only when it is kept entry by entry, here over runs of this length.
 _RUN = 256
@@ -133,6 +133,8 @@ class _Solver:
         self._single = suits_single(form, [size, size / norm, weight, weight / norm])
         self._back_projection = self._back(with_precision(self._y * norm**-2, self._single))
         self._step = self._floor = float(np.abs(self._back_projection).mean()) / weight or 1.0
+        if isinstance(data.function, SumSquares):
+            self._step = max(self._step, 1 / (data.function.curvature * norm**2))
         self._milestone: tuple[Array, Array] | None = None
         start = start or Point([penalty.function.prox(self._back_projection, self._step)], [])
         self._start(start.x[0], start.duals[1] if start.duals else data.zeros())
@@ -199,15 +201,17 @@ class _Solver:
     def revise_step(self, sets_floor: bool) -> None:
         """Move towards the step that damps the slowest mode critically.
 
-        That mode shows in the way that c came over an epoch, but only after many; until then
-        the step is kept long enough to shrink a typical coefficient away at once.
+        That mode shows in the way that c came over an epoch, but only after many. Until then the
+        step is kept long enough to shrink a typical coefficient away at once, unless the support
+        is too small for so slow a mode.
         """
         g, (residual, dual) = self._data.function, self._latest_data
         latest = self._latest()
-        last, self._milestone = self._milestone, (latest, residual.copy())
+        last, self._milestone = self._milestone, (latest, residual)
         if not (pull := self._norm * length(dual)):
             return
-        if sets_floor and (typical := self._typical_step()):
+        typical, share = self._support()
+        if sets_floor and typical:
             self._floor = min(1.5 * typical, separation(latest, self._back_projection) / pull)
         else:
             self._floor *= _FLOOR_DECAY
@@ -216,13 +220,20 @@ class _Solver:
             assert isinstance(g, SumSquares | Norm2Ball)
             curvature = self._norm * g.curvature if isinstance(g, SumSquares) else pull / g.radius
             wish = separation(latest, last[0]) / (felt * curvature)
+            if (filled := share * latest.nbytes / dual.nbytes) < 1:
+                # Random columns that fill this share of the rows have singular values over 1 − √it.
+                self._floor = min(self._floor, wish / (2 - 2 * math.sqrt(filled)))
+            if self._data.maps[0].row_gain:
+                # With no slow mode, the exact projection does best with half the step.
+                wish = max(wish * min(0.5 + filled, 1), 1 / (curvature * self._norm))
         self._step = math.sqrt(self._step * _STEP_BIAS * max(self._floor, wish)) or self._step
 
-    def _typical_step(self) -> float:
-        """The step that shrinks a typical non-zero coefficient away; zero if there is none."""
+    def _support(self) -> tuple[float, float]:
+        """The step that shrinks a typical non-zero coefficient away, and the share of non-zeros."""
         sample = slice(None, None, 1 + 2 * (self._c.size // (2 * _SAMPLE_SIZE)))
         sizes = widened(np.abs(self._latest(sample))) / self._weights[sample]
-        return math.exp(np.log(sizes[sizes > 0]).mean()) if sizes.any() else 0.0
+        used = sizes[sizes > 0]
+        return math.exp(np.log(used).mean()) if used.size else 0.0, used.size / sizes.size
 
     def point(self) -> Point:
         duals = [widened(-self._latest_slope), widened(self._latest_dual)]

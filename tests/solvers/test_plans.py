@@ -241,3 +241,14 @@ def test_a_random_matrix_is_decomposed_only_if_plain_steps_fall_short(radius, we
     assert weak_rows or "own basis" not in result.method
     assert result.status == "optimal"
     assert result.value == pytest.approx(result.problem.solve("CLARABEL"), rel=1e-4)
+
+
+@pytest.mark.parametrize("in_a_ball", [False, True])
+def test_a_small_support_gets_short_steps_however_large_its_entries(in_a_ball):
+    rng = np.random.default_rng(0)
+    A = sr.Cosine(12_000, sr.uniform_mask(12_000, 0.5))
+    signal = rng.standard_normal(12_000) * (rng.random(12_000) < 0.05)
+    y = A @ signal + 0.005 * rng.standard_normal(A.shape[0])
+    result = sr.basis_pursuit(A, y, sigma=0.005) if in_a_ball else sr.lasso(A, y, 0.01)
+    assert result.status == "optimal"
+    assert result.iterations <= 50
