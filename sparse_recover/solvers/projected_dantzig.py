@@ -30,6 +30,8 @@ _EPOCH, _MOST_EPOCHS = 14, 150
 _LEAST_SINGLE_TOL = 1e-5
 # Below this gap the support has settled.
 _LATE_GAP = 3e-3
+# An error that does not halve in this many epochs is left to the general algorithm's long ones.
+_PATIENCE = 8
 
 
 def projected_dantzig(form: Form, tol: float) -> Method | None:
@@ -59,7 +61,8 @@ def projected_dantzig(form: Form, tol: float) -> Method | None:
         x, misfit = np.zeros_like(centre), -centre
         s, t = (np.zeros_like(with_precision(x, single)) for _ in range(2))
         step, figures = longest, (0.0, math.inf, math.inf)
-        for _ in range(_MOST_EPOCHS):
+        errors: list[float] = []
+        while len(errors) < _MOST_EPOCHS and not _has_stalled(errors, tol):
             base, offset = with_precision(x, single), with_precision(misfit, single)
             origins = s.copy(), t.copy()
             for count in range(1, _EPOCH + 1):
@@ -77,6 +80,7 @@ def projected_dantzig(form: Form, tol: float) -> Method | None:
             x, misfit = reached.x[0], project(reached.x[0]) - centre
             _, gap, violation = figures = (*value_and_gap(reached), limit.violation(misfit, 1, 0))
             yield Iterate.reckoned(partial(replace, reached), 0, figures, True)
+            errors.append(max(gap, violation))
             # A violation that stands still waits for a multiplier to grow; short steps hasten that.
             is_stuck = gap < min(violation, _LATE_GAP) and violation > 0.7 * last_violation
             share = min(max((0.4 if is_stuck else 1.6) * step / longest, _LEAST_SHARE), 1)
@@ -98,6 +102,11 @@ def projected_dantzig(form: Form, tol: float) -> Method | None:
         return value, max(1 - least / value, 0) if value else 0.0
 
     return Method("ADMM on (x, AᴴA x), for the Dantzig selector with orthonormal rows", iterates)
+
+
+def _has_stalled(errors: list[float], tol: float) -> bool:
+    earlier = min(errors[:-_PATIENCE], default=math.inf)
+    return min(errors[-_PATIENCE:], default=0) > earlier / 2 > 10 * tol
 
 
 @kernel

@@ -84,7 +84,7 @@ def _kept(size: float, threshold: float) -> float:
     return 1 - threshold / size if size > threshold else 0.0
 
 
-@register_jitable
+@register_jitable(forceinline=True)
 def _pull(atoms: Atoms, j: int, residual: Array, knee: float) -> Any:
     """Column j's inner product with the loss's gradient."""
     row, total = atoms.rows[j], residual[0] - residual[0]
@@ -99,7 +99,7 @@ def _pull(atoms: Atoms, j: int, residual: Array, knee: float) -> Any:
     return total
 
 
-@register_jitable
+@register_jitable(forceinline=True)
 def _push(atoms: Atoms, j: int, change: Any, residual: Array) -> None:
     row = atoms.rows[j]
     if atoms.offsets[j] < 0:

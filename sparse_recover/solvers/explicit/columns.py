@@ -1,6 +1,7 @@
 """The columns of a sum of explicit operators, a few at a time."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,12 @@ from sparse_recover.operators.algebra import split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, has_short_rows
 from sparse_recover.operators.matrix import AlongAxis
-from sparse_recover.solvers.explicit.working_set import gather_columns
+from sparse_recover.solvers.explicit.working_set import (
+    MOST_ENTRIES,
+    RESERVED_ATOMS,
+    gather_columns,
+    with_room,
+)
 
 
 class Atoms(NamedTuple):
@@ -48,6 +54,11 @@ class Columns:
                 matrix = block.matrix.tocsr()[self.order] if main.axis == 0 else block.matrix
                 self._blocks[k] = _Block(matrix.tocsc())
         self._edges = np.cumsum([0, *(b.matrix.shape[1] * b.channels for b in blocks)])
+        self._held = np.empty((min(RESERVED_ATOMS, MOST_ENTRIES // self.rows), self.rows), dtype)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._count, self._slots = 0, [np.full(b.matrix.shape[1], -1) for b in self._blocks]
 
     @staticmethod
     def of(operators: Sequence[Operator], dtype: Any) -> Columns | None:
@@ -69,9 +80,11 @@ class Columns:
 
     def take(self, chosen: Array) -> Atoms:
         rows, offsets = np.zeros(chosen.size, np.intp), np.full(chosen.size, -1)
-        dense = [np.empty((0, self.rows))]
         sparse: list[Any] = []
-        for block, first, end in zip(self._blocks, self._edges, self._edges[1:], strict=False):
+        if self.dense_entries(self._count + chosen.size) > MOST_ENTRIES:
+            self._forget()
+        ends = pairwise(self._edges)
+        for block, slots, (first, end) in zip(self._blocks, self._slots, ends, strict=True):
             here = np.flatnonzero((first <= chosen) & (chosen < end))
             local = chosen[here] - first
             if not isinstance(block.matrix, np.ndarray):
@@ -82,19 +95,22 @@ class Columns:
                 column, channel = np.divmod(local, block.channels)
             else:
                 channel, column = np.divmod(local, block.matrix.shape[1])
-            distinct, places = np.unique(column, return_inverse=True)
-            rows[here], offsets[here] = sum(map(len, dense)) + places, channel * self.rows
-            dense.append(np.empty((distinct.size, self.rows), self._dtype))
-            gather_columns(
-                block.matrix, distinct, np.full(distinct.size, block.multiple), dense[-1]
-            )
-        joined = dense[1] if len(dense) == 2 else np.concatenate(dense, dtype=self._dtype)
+            rows[here], offsets[here] = self._hold(block, slots, column), channel * self.rows
         parts: Any = ([], [], [])
         if sparse:
             stacked = scipy.sparse.vstack(sparse, format="csr")
             parts = stacked.indptr, stacked.indices, stacked.data
         kinds = (np.intp, np.uintp, self._dtype)
-        return Atoms(joined, rows, offsets, *map(np.asarray, parts, kinds, strict=True))
+        return Atoms(self._held, rows, offsets, *map(np.asarray, parts, kinds, strict=True))
+
+    def _hold(self, block: _Block, slots: Array, columns: Array) -> Array:
+        """The rows of `_held` that have these columns. Each is gathered only once."""
+        new = np.unique(columns[slots[columns] < 0])
+        start, stop = self._count, self._count + new.size
+        self._held, self._count = with_room(self._held, stop, self.rows), stop
+        gather_columns(block.matrix, new, np.full(new.size, block.multiple), self._held[start:stop])
+        slots[new] = np.arange(start, stop)
+        return slots[columns]
 
 
 def _given(op: Operator) -> _Block | None:

@@ -14,7 +14,7 @@ MOST_ENTRIES = 2**26
 # Numbers that a solver reads between two iterates: a fifth of a second's worth, or less.
 WORK_PER_ITERATE = 400_000_000
 # Buffers start this large, to save copies. Memory that is never touched costs nothing.
-_RESERVED_ATOMS = 1400
+RESERVED_ATOMS = 1400
 
 
 class WorkingSet:
@@ -32,7 +32,7 @@ class WorkingSet:
         self.with_y = products * self.inverse_norms
         self.columns, self._available = np.empty(0, np.intp), self.norms > 0
         rows, columns = A.shape
-        reserved = min(2 * rows, columns, _RESERVED_ATOMS, MOST_ENTRIES // rows)
+        reserved = min(2 * rows, columns, RESERVED_ATOMS, MOST_ENTRIES // rows)
         self._atoms = (
             scipy.sparse.csr_array((0, rows)) if self.is_sparse else np.empty((reserved, rows))
         )
@@ -125,7 +125,7 @@ def with_room(buffer: Array, rows: int, width: int | None = None) -> Array:
     if rows <= len(buffer):
         return buffer
     rows = max(rows, 3 * len(buffer) // 2)
-    larger = np.empty((rows, rows if width is None else width))
+    larger = np.empty((rows, rows if width is None else width), buffer.dtype)
     larger[: buffer.shape[0], : buffer.shape[1]] = buffer
     return larger
 
