@@ -23,6 +23,7 @@ from typing import Any
 from sparse_recover.threads import set_threads
 
 Task = Callable[[Any], Any]
+Submit = Callable[[Any], Future[Any]]
 # Each item's index, with a function that returns its result or raises its error.
 Arrivals = Generator[tuple[int, Callable[[], Any]]]
 
@@ -53,9 +54,9 @@ def map_over(
     hide = None if show is None else not show
     results: dict[int, Any] = {}
     try:
-        with closing(_arrivals(task, items, executor)) as arrivals:
+        with _submitter(task, executor) as submit, closing(_arrivals(submit, task, items)) as come:
             style = {"disable": hide, "delay": 0 if progress else 1, "leave": bool(progress)}
-            for index, fetch in tqdm(arrivals, "sparse_recover", len(items), **style):
+            for index, fetch in tqdm(come, "sparse_recover", len(items), **style):
                 try:
                     results[index] = fetch()
                 except Exception as error:
@@ -69,27 +70,41 @@ def map_over(
     return [results[index] for index in range(len(items))]
 
 
-def _arrivals(task: Task, items: Sequence[Any], executor: Any) -> Arrivals:
-    if executor is None:
+@contextmanager
+def mapper(task: Task, executor: Any) -> Iterator[Callable[[Sequence[Any]], list[Any]]]:
+    """A quiet `map_over` for several rounds of items, which all share one sending of the task."""
+    with _submitter(task, executor) as submit:
+
+        def map_round(items: Sequence[Any]) -> list[Any]:
+            with closing(_arrivals(submit, task, items)) as come:
+                results = {index: fetch() for index, fetch in come}
+            return [results[index] for index in range(len(items))]
+
+        yield map_round
+
+
+def _arrivals(submit: Submit | None, task: Task, items: Sequence[Any]) -> Arrivals:
+    if submit is None:
         yield from enumerate(partial(task, item) for item in items)
         return
     places: dict[Future[Any], int] = {}
-    with _submitter(task, executor) as submit:
-        try:
-            for index, item in enumerate(items):
-                places[submit(item)] = index
-            for future in as_completed(places):
-                yield places[future], future.result
-        finally:
-            for future in places:
-                future.cancel()
+    try:
+        for index, item in enumerate(items):
+            places[submit(item)] = index
+        for future in as_completed(places):
+            yield places[future], future.result
+    finally:
+        for future in places:
+            future.cancel()
 
 
 @contextmanager
-def _submitter(task: Task, executor: Any) -> Iterator[Callable[[Any], Future[Any]]]:
+def _submitter(task: Task, executor: Any) -> Iterator[Submit | None]:
     """A function that submits one item, with the task where this kind of worker can fetch it."""
     run = partial(_run, uuid.uuid4().hex, os.getpid())
-    if isinstance(executor, ThreadPoolExecutor):
+    if executor is None:
+        yield None
+    elif isinstance(executor, ThreadPoolExecutor):
         yield lambda item: executor.submit(task, item)
     elif isinstance(executor, ProcessPoolExecutor):
         with tempfile.TemporaryDirectory() as folder:

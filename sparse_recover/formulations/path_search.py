@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sparse_recover.formulations.models import Choice, Family
 from sparse_recover.formulations.paths import exact_path, zero_weight
 from sparse_recover.formulations.refit import refit_rows
 from sparse_recover.formulations.session import Session
+from sparse_recover.mapping import mapper
 from sparse_recover.threads import run_split, serial_blas
 
 FOLDS = 10
@@ -34,20 +36,7 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
     if rows < 2:
         raise ValueError("Cannot choose a weight from 1 sample; give the weight, or sigma.")
 
-    def solutions(A: Any, y: Array, weights: Array) -> Array:
-        x = path(A, y, weights)
-        return refit_rows(A, y, x, family.data.nonneg) if refit else x
-
-    def cross_validated(weights: Array) -> tuple[Array, float]:
-        def fold(held: Array) -> tuple[Array, float]:
-            if session.must_stop_searching():
-                return np.full(len(weights), np.inf), 1.0
-            # Correlations with noise grow as the root of the number of rows.
-            x = solutions(A[~held], y[~held], weights * math.sqrt(1 - held.mean()))
-            return _squares(A[held], y[held], x), filled_share(x[-1], rows - held.sum())
-
-        errors, filled = over_folds(fold, folds(rows, FOLDS), A.size)
-        return errors.sum(axis=1), filled
+    solutions = partial(_solutions, path, refit, family.data.nonneg)
 
     def estimated(weights: Array) -> tuple[Array, float]:
         x = solutions(A, y, weights)
@@ -61,7 +50,15 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
             return misfit / (free - np.sqrt(free)) ** 2, filled
 
     top = zero_weight(session, family)
-    weights, scores = descend(cross_validated if select == "cv" else estimated, top)
+    if select == "cv":
+        fold = partial(_fold_errors, session, solutions, A, y)
+        weights, scores = cross_validate(fold, folds(rows, FOLDS), A.size, top, session.executor)
+        scores = scores.sum(axis=1)
+        if session.executor is not None:
+            # The workers' copies of the session cannot say that they were cut short.
+            session.must_stop_searching()
+    else:
+        weights, scores = descend(estimated, top)
     weight = float(weights[np.argmin(scores)])
     if sigma is None:
         x = solutions(A, y, np.geomspace(top, weight, 4) if top else np.zeros(1))[-1]
@@ -69,18 +66,50 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
     return Choice(weight, sigma, select)
 
 
-def over_folds(
-    fold: Callable[[Any], tuple[Array, float]], splits: Sequence[Any], entries: int
+def _solutions(path: Any, refit: bool, nonneg: bool, A: Any, y: Array, weights: Array) -> Array:
+    x = path(A, y, weights)
+    return refit_rows(A, y, x, nonneg) if refit else x
+
+
+def _fold_errors(
+    session: Session, solutions: Any, A: Any, y: Array, trial: tuple[Array, Array]
 ) -> tuple[Array, float]:
-    """Each split's errors as a column, and the least filled share, for a matrix of `entries`."""
+    held, weights = trial
+    if session.must_stop_searching():
+        return np.full(len(weights), np.inf), 1.0
+    # Correlations with noise grow as the root of the number of rows.
+    x = solutions(A[~held], y[~held], weights * math.sqrt(1 - held.mean()))
+    return _squares(A[held], y[held], x), filled_share(x[-1], len(y) - held.sum())
 
-    def run(start: int, stop: int) -> list[tuple[Array, float]]:
-        return [fold(split) for split in splits[start:stop]]
 
-    with serial_blas():
-        parts = run_split(run, len(splits), _PASSES_PER_FOLD * len(splits) * entries)
-    errors, filled = zip(*itertools.chain(*parts), strict=True)
-    return np.column_stack(errors), min(filled)
+def cross_validate(
+    fold: Callable[[tuple[Any, Array]], tuple[Array, float]],
+    splits: Sequence[Any],
+    entries: int,
+    candidates: float | Array,
+    executor: Any = None,
+) -> tuple[Array, Array]:
+    """The weights tried, and each split's errors as a column, for a matrix of `entries`.
+
+    `fold` scores a split and some weights. `candidates` are the weights, or one to descend from.
+    """
+    errors: list[Array] = []
+    with mapper(fold, executor) as map_round:
+
+        def score(weights: Array) -> tuple[Array, float]:
+            trials = [(split, weights) for split in splits]
+            work = _PASSES_PER_FOLD * len(splits) * entries if executor is None else 0
+            with serial_blas():
+                parts = run_split(lambda i, j: map_round(trials[i:j]), len(splits), work)
+            found, filled = zip(*itertools.chain(*parts), strict=True)
+            errors.append(np.nan_to_num(np.column_stack(found), nan=np.inf, posinf=np.inf))
+            return errors[-1].sum(axis=1), min(filled)
+
+        if isinstance(candidates, np.ndarray):
+            score(candidates)
+        else:
+            candidates, _ = descend(score, candidates)
+    return candidates, np.concatenate(errors)
 
 
 def descend(score: Scores, top: float) -> tuple[Array, Array]:

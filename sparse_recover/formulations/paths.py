@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -111,7 +112,11 @@ def zero_weight(session: Session, family: Family) -> float:
 def exact_path(family: Family) -> Callable[[Any, Array, Array], Array]:
     """(A, y, decreasing values) → solutions, for a real matrix. Unsolved rows are NaN."""
     follow = explicit.dantzig_path if family.dantzig else explicit.lasso_path
-    return lambda A, y, values: follow(A, y, family.weights, values, family.data.nonneg)
+    return partial(_followed, follow, family.weights, family.data.nonneg)
+
+
+def _followed(follow: Any, weights: Array, nonneg: bool, A: Any, y: Array, values: Array) -> Array:
+    return follow(A, y, weights, values, nonneg)
 
 
 def _values(

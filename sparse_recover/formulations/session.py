@@ -29,11 +29,17 @@ class Session:
         self.options = dict(options)
         # Only the answer is rounded: searches take differences of their trials.
         self._dtype = self.options.pop("dtype", dtype)
+        self.executor = self.options.pop("executor", None)
         self.chosen: dict[str, Any] = {}
         limit = options.get("time_limit")
         self._limit = math.inf if limit in (None, math.inf) else as_number(limit, "time_limit")
         self._started = time.perf_counter()
         self._cut_short = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker's copy has the time that is left, and no callback or progress bar."""
+        quiet = {"time_limit": self.remaining(), "callback": None, "progress": False}
+        return Session, (self.options | quiet,)
 
     def remaining(self, share: float = 1.0) -> float:
         return max(share * self._limit - (time.perf_counter() - self._started), 0.0)
@@ -45,9 +51,9 @@ class Session:
     def quietly(self, problem: cp.Problem, **overrides: Any) -> Result:
         """Solve in the time that is left, and leave the status to the caller."""
         options = {**self.options, "time_limit": self.remaining(), **overrides}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotOptimalWarning)
-            result = solve(problem, **options)
+        # Only for solves called from here; `catch_warnings` would not be safe on threads.
+        warnings.filterwarnings("ignore", category=NotOptimalWarning, module=__name__)
+        result = solve(problem, **options)
         if result.status == "user_limit" and not self.remaining():
             message = f"Stopped at the time limit of {self._limit:g} s; raise time_limit to go on."
             return replace(result, message=message)

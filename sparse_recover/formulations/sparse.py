@@ -95,7 +95,8 @@ def lasso(
         shape: the shape of x, if A does not know it.
         real: keep x real although the data are complex.
         nonneg: keep x ≥ 0.
-        options: for `solve`. `time_limit` covers the choice of weight too.
+        options: for `solve`. `time_limit` covers the choice of weight too, and `executor` runs
+            the folds of a cross-validation, as in `solve_many`.
 
     >>> lasso(np.eye(3), [3, -1, 0.5], 1).x
     array([2., 0., 0.])

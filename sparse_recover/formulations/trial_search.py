@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -16,6 +17,7 @@ from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1, Choice, Family
 from sparse_recover.formulations.path_search import folds
 from sparse_recover.formulations.session import Session
+from sparse_recover.mapping import mapper
 
 _TOL, _MOST_ITERATIONS = 1e-3, 300
 # Trial weights lie on a ladder with this ratio, at most this many rungs from the first guess.
@@ -71,24 +73,37 @@ def choose_by_risk(session: Session, family: Family, select: str) -> Choice:
 
 def choose_by_folds(session: Session, family: Family) -> Choice:
     """Minimise the error in predicting measurements that were held out."""
-    data, weight = family.data, cp.Parameter(nonneg=True)
+    data = family.data
     if data.size < 2:
         raise ValueError("Cannot cross-validate 1 sample; give the weight, or sigma.")
     masks = [held.reshape(data.A.dimsd) for held in folds(data.size, _FOLDS)]
-    fits = [_Fit(session, replace(family, data=data.rows(~held)), weight) for held in masks]
     errors: dict[int, float] = {}
+    with mapper(partial(_fold_error, session, family, masks, {}), session.executor) as score:
 
-    def scores_with(rung: int, value: float) -> dict[int, float]:
-        misses = [
-            data.residual(fit.solution(value * math.sqrt(1 - held.mean())))[held]
-            for fit, held in zip(fits, masks, strict=True)
-        ]
-        errors[rung] = sum(inner(miss, miss) for miss in misses)
-        return errors
+        def scores_with(rung: int, value: float) -> dict[int, float]:
+            errors[rung] = sum(score([(fold, value) for fold in range(len(masks))]))
+            return errors
 
-    value, rung = _climb(session, first_guess(family), scores_with)
+        value, rung = _climb(session, first_guess(family), scores_with)
     # The error of prediction, which bounds the noise level from above.
     return Choice(value, data.sigma or math.sqrt(errors[rung] / data.size), "cv")
+
+
+def _fold_error(
+    session: Session,
+    family: Family,
+    masks: list[Array],
+    fits: dict[int, _Fit],
+    trial: tuple[int, float],
+) -> float:
+    """One fold's squared error at one weight. Each worker keeps the `fits` that it has made."""
+    (fold, weight), data = trial, family.data
+    held = masks[fold]
+    if fold not in fits:
+        kept = replace(family, data=data.rows(~held))
+        fits[fold] = _Fit(session, kept, cp.Parameter(nonneg=True))
+    miss = data.residual(fits[fold].solution(weight * math.sqrt(1 - held.mean())))[held]
+    return inner(miss, miss)
 
 
 def choose_by_discrepancy(session: Session, family: Family) -> Choice:

@@ -10,7 +10,7 @@ from sparse_recover.arrays import Array
 from sparse_recover.checks import as_array, as_number
 from sparse_recover.formulations import dantzig, lam_max
 from sparse_recover.formulations.measurement import is_per_measurement
-from sparse_recover.formulations.path_search import FOLDS, descend, filled_share, folds, over_folds
+from sparse_recover.formulations.path_search import FOLDS, cross_validate, filled_share, folds
 from sparse_recover.formulations.refit import refit_rows
 from sparse_recover.modeling import Result
 from sparse_recover.sklearn.base import LinearEstimator
@@ -97,24 +97,20 @@ class DantzigSelectorCV(LinearEstimator):
         self.standardize = standardize
         self.positive = positive
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` goes to the splitter."""
+    def fit(self, X: Any, y: Any, groups: Any = None, executor: Any = None) -> Self:
+        """`groups` goes to the splitter. The folds run on `executor`, as in `solve_many`."""
         X, y = self._validated(X, y)
         splits, design = self._splits(X, y, groups), self._design(X, y)
-        errors: list[Array] = []
-
-        def score(alphas: Array) -> tuple[Array, float]:
-            found, filled = over_folds(partial(self._fold_errors, X, y, alphas), splits, X.size)
-            errors.append(found)
-            return found.mean(axis=1), filled
-
+        candidates: float | Array
         if self.alphas is None:
-            self.alphas_, _ = descend(score, lam_max(design.X, design.y) / len(y))
+            candidates = lam_max(design.X, design.y) / len(y)
         else:
-            self.alphas_ = np.sort(as_array(self.alphas, "alphas", real=True), None)[::-1]
-            as_number(self.alphas_[-1], "each of alphas")
-            score(self.alphas_.astype(float))
-        self.mse_path_ = np.concatenate(errors)
+            candidates = np.sort(as_array(self.alphas, "alphas", real=True).astype(float), None)[
+                ::-1
+            ]
+            as_number(candidates[-1], "each of alphas")
+        fold = partial(self._fold_errors, X, y)
+        self.alphas_, self.mse_path_ = cross_validate(fold, splits, X.size, candidates, executor)
         self.alpha_ = float(self.alphas_[self.mse_path_.mean(axis=1).argmin()])
         result = dantzig(
             design.X, design.y, bound=len(y) * self.alpha_, refit=self.refit, nonneg=self.positive
@@ -132,9 +128,9 @@ class DantzigSelectorCV(LinearEstimator):
         return [(np.flatnonzero(~held), np.flatnonzero(held)) for held in folds(len(y), FOLDS)]
 
     def _fold_errors(
-        self, X: Any, y: Array, alphas: Array, split: tuple[Array, Array]
+        self, X: Any, y: Array, trial: tuple[tuple[Array, Array], Array]
     ) -> tuple[Array, float]:
-        train, test = split
+        (train, test), alphas = trial
         design = self._design(X[train], y[train])
         rows, columns = design.X.shape
         path = dantzig_path(design.X, design.y, np.ones(columns), rows * alphas, self.positive)
@@ -142,7 +138,7 @@ class DantzigSelectorCV(LinearEstimator):
             path = refit_rows(design.X, design.y, path, self.positive)
         coefficients, intercepts = design.restore(path)
         errors = np.square(X[test] @ coefficients.T + intercepts - y[test, None]).mean(axis=0)
-        return np.where(np.isnan(errors), np.inf, errors), filled_share(path[-1], rows)
+        return errors, filled_share(path[-1], rows)
 
 
 def _solution(result: Result) -> Array:

@@ -12,6 +12,7 @@ import scipy.sparse.linalg
 
 import sparse_recover as sr
 from sparse_recover.mapping import map_over
+from sparse_recover.sklearn import DantzigSelectorCV
 from tests.workers import Recorded, crash_once
 
 SIGNALS = np.random.default_rng(0).standard_normal((12, 16))
@@ -120,6 +121,37 @@ def test_the_operator_goes_to_each_worker_once(kind, request, tmp_path):
     arrivals = [int(path.name.split()[0]) for path in tmp_path.iterdir()]
     assert 1 <= len(arrivals) == len(set(arrivals)) <= 2
     assert os.getpid() not in arrivals
+
+
+def noisy_regression():
+    rng = np.random.default_rng(1)
+    A = rng.standard_normal((40, 70))
+    return A, A[:, :4].sum(axis=1) + 0.3 * rng.standard_normal(40)
+
+
+@pytest.mark.parametrize("wrap", [np.array, scipy.sparse.linalg.aslinearoperator])
+def test_cross_validation_chooses_the_same_weight_on_any_executor(executor, wrap):
+    A, y = noisy_regression()
+    here, there = (sr.lasso(wrap(A), y, select="cv", executor=e) for e in (None, executor))
+    assert there.status == "optimal"
+    assert there.chosen["lam"] == pytest.approx(here.chosen["lam"], rel=0.05)
+
+
+def test_an_estimators_folds_run_on_any_executor(executor):
+    here, there = (DantzigSelectorCV().fit(*noisy_regression(), None, e) for e in (None, executor))
+    np.testing.assert_allclose(there.mse_path_, here.mse_path_)
+
+
+def test_cross_validation_sends_its_operator_to_each_worker_once(processes, tmp_path):
+    A = Recorded(sr.Cosine(64, sr.uniform_mask(64, 0.7)), tmp_path)
+    sr.lasso(A, A @ (np.arange(64) < 4) + 0.05, select="cv", executor=processes)
+    arrivals = [int(path.name.split()[0]) for path in tmp_path.iterdir()]
+    assert 1 <= len(arrivals) == len(set(arrivals)) <= 2
+
+
+def test_a_search_on_workers_says_that_time_cut_it_short(processes):
+    with pytest.warns(sr.NotOptimalWarning, match="time limit"):
+        sr.lasso(*noisy_regression(), select="cv", executor=processes, time_limit=1e-4)
 
 
 def test_a_killed_dask_workers_tasks_are_rerun(client, tmp_path):
