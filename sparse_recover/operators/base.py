@@ -107,7 +107,7 @@ class Operator(pylops.LinearOperator):
 
     @cached_property
     def norm(self) -> float:
-        """An upper bound on ‖A‖₂: exact from structure, otherwise estimated within 3%."""
+        """An upper bound on ‖A‖₂ from structure; otherwise an estimate, usually 2% above it."""
         if (gain := self.row_gain or self.column_gain) is not None:
             return math.sqrt(gain)
         if self.spectrum is not None:

@@ -8,7 +8,8 @@ import scipy.linalg
 from sparse_recover.arrays import Array, inner, length
 
 _MOST_STEPS = 40
-_LEAST_STEPS = 8
+# An estimate can rest on the second eigenvalue for a while. Short vectors can afford to wait.
+_LEAST_STEPS, _LEAST_SHORT_STEPS, _SHORT = 8, 16, 500
 # Lanczos approaches from below, and step sizes need a bound from above.
 _MARGIN = 1.04
 
@@ -18,7 +19,7 @@ def largest_eigenvalue(apply: Callable[[Array], Array], start: Array) -> float:
     vector, previous = start / length(start), np.zeros_like(start)
     diagonal: list[float] = []
     couplings = [0.0]
-    estimate = 0.0
+    estimate, least = 0.0, _LEAST_SHORT_STEPS if start.size <= _SHORT else _LEAST_STEPS
     for step in range(1, _MOST_STEPS + 1):
         image = apply(vector)
         diagonal.append(inner(vector, image))
@@ -26,7 +27,7 @@ def largest_eigenvalue(apply: Callable[[Array], Array], start: Array) -> float:
         image = image - diagonal[-1] * vector - couplings[-1] * previous
         couplings.append(length(image))
         exhausted = couplings[-1] <= 1e-6 * estimate
-        if exhausted or (step >= _LEAST_STEPS and estimate - last <= 0.01 * estimate / step):
+        if exhausted or (step >= least and estimate - last <= 0.01 * estimate / step):
             break
         vector, previous = image / couplings[-1], vector
     return _MARGIN * max(float(estimate), 0.0)

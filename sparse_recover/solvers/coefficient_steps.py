@@ -43,6 +43,7 @@ _EPOCH, _FLOOR_EPOCHS, _FLOOR_DECAY = 4, 2, 0.9
 _EPOCH_SHARE = 0.25
 # A short step costs more than a long one, so both estimates are raised a little.
 _STEP_BIAS = 1.15
+_NORM_MARGIN = 1.05
 # The gap is not measured again until it could have reached tol, falling at the lesser of this
 # rate and this multiple of its mean rate so far.
 _FASTEST_DECAY, _SPURT = 0.8, 2.5
@@ -95,6 +96,7 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
                 due = count + min(math.log(max(error / tol, 1)) / decay, count)
             yield Iterate.reckoned(solver.point, 1, figures, is_due)
             if count == epoch_end:
+                solver.revise_norm()
                 solver.revise_step(count <= _FLOOR_EPOCHS * _EPOCH)
                 epoch_end += max(_EPOCH, int(_EPOCH_SHARE * count))
             if error < max(tol / 4, _LEAST_SINGLE_GAP) or count == _MOST_SINGLE_STEPS:
@@ -197,6 +199,11 @@ class _Solver:
     @property
     def _latest_data(self) -> tuple[Array, Array]:
         return self._residual + self._seen, self._latest_dual
+
+    def revise_norm(self) -> None:
+        """An estimated norm can be too low. The mode that then grows soon shows the true one."""
+        if (felt := length(self._seen)) > 1.001 * self._norm * (way := length(self._change)) > 0:
+            self._norm = _NORM_MARGIN * felt / way
 
     def revise_step(self, sets_floor: bool) -> None:
         """Move towards the step that damps the slowest mode critically.

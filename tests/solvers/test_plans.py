@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse
+from scipy.sparse.linalg import aslinearoperator
 
 import sparse_recover as sr
 from sparse_recover.solvers.denoising import nested_variation
@@ -252,3 +253,14 @@ def test_a_small_support_gets_short_steps_however_large_its_entries(in_a_ball):
     result = sr.basis_pursuit(A, y, sigma=0.005) if in_a_ball else sr.lasso(A, y, 0.01)
     assert result.status == "optimal"
     assert result.iterations <= 50
+
+
+@pytest.mark.parametrize("shortfall", [0.95, 0.8, 0.4])
+@pytest.mark.parametrize("options", [{}, {"nonneg": True}])
+def test_a_norm_estimated_too_low_is_corrected(shortfall, options):
+    matrix = random_array((40, 90))
+    A, y = sr.operator(aslinearoperator(matrix)), matrix @ abs(sparse_signal(90, 6))
+    A.norm = shortfall * np.linalg.norm(matrix, 2)
+    result = sr.lasso(A, y, 0.1, max_iter=3000, **options)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(sr.lasso(matrix, y, 0.1, **options).value, rel=1e-4)
