@@ -32,6 +32,8 @@ _ROUNDING = 1e-14
 _EXACT = 1e-12
 # An objective is zero when its terms' arguments are this small, relative to the data.
 _NEGLIGIBLE = 1e-11
+# Data are met when the misfit is this share of them.
+_MET = 1e-6
 # Where a constant cancels the rest of the objective, at least this share of it is taken as left.
 _LEAST_LEFT = 1e-7
 # Problems with up to this many unknowns are small.
@@ -104,7 +106,7 @@ class Certifier:
         needs_polish = any(reading.is_inexact for reading in readings)
         if not math.isfinite(value + sum(sizes)):
             return Certificate(value, math.inf, violation)
-        if not self.form.linear and value <= sum(map(_negligible, terms, readings, strict=True)):
+        if not self.form.linear and _is_zero(terms, readings, sizes):
             return Certificate(value, 0.0, violation, needs_polish, price)
         noise = _ROUNDING * sum(r.scale * length(y) for r, y in zip(readings, duals, strict=True))
         penalties = sum(reading.value for reading in readings)
@@ -284,6 +286,19 @@ def _reach(term: Term, sizes: Sequence[float]) -> float:
     return sum(op.norm * sizes[block] for block, op in term.maps.items())
 
 
-def _negligible(term: Term, reading: _Reading) -> float:
-    tiny = _NEGLIGIBLE * reading.scale / math.sqrt(term.size)
-    return term.size * tiny * term.function.slope(tiny, term.size)
+def _is_zero(terms: Sequence[Term], readings: Sequence[_Reading], sizes: Sequence[float]) -> bool:
+    """Whether the objective is zero, but for rounding."""
+    pairs = list(zip(terms, readings, strict=True))
+    value = sum(r.value for r in readings)
+    allowed = sum(_value_at(term, _NEGLIGIBLE * r.scale) for term, r in pairs)
+    fits = [(term, r) for term, r in pairs if term.offset is not None]
+    # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
+    if value > allowed and fits and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):
+        allowed += sum(_value_at(term, _ROUNDING * _reach(term, sizes)) for term in terms)
+    return value <= allowed
+
+
+def _value_at(term: Term, distance: float) -> float:
+    """Roughly the term's value when its argument is this far from the best."""
+    each = distance / math.sqrt(term.size)
+    return term.size * each * term.function.slope(each, term.size)

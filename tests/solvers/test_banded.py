@@ -69,3 +69,14 @@ def test_a_mean_in_a_long_signal_forms_no_dense_matrix():
     result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(x - y) + cp.norm1(x - cp.mean(x)))))
     assert result.status == "optimal"
     assert "banded" not in result.method
+
+
+@pytest.mark.parametrize("order", [2, 3, 4])
+@pytest.mark.parametrize("slope", [0, 2])
+def test_a_trend_filter_returns_data_that_it_does_not_penalise(order, slope):
+    y = 3.3 + slope * np.linspace(0, 1, 3000)
+    x = cp.Variable(y.size)
+    objective = cp.sum_squares(x - y) / 2 + 50 * cp.norm1(cp.diff(x, order))
+    result = sr.solve(cp.Problem(cp.Minimize(objective)), max_iter=100)
+    assert result.status == "optimal"
+    np.testing.assert_allclose(result.x, y, rtol=1e-6)
