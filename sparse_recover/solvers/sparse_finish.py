@@ -7,18 +7,20 @@ A dual that matches their signs, and stays within the weights elsewhere, then pr
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from sparse_recover.arrays import Array, length
+from sparse_recover.arrays import Array, Map, length, widened, with_precision
 from sparse_recover.solvers.form import Form, Point, Unknown, cast
 from sparse_recover.solvers.functions import Box, Norm1
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.least_squares import least_squares
+from sparse_recover.solvers.precision import suits_single
 
 _FIRST_ATTEMPT = 25
 _ROUNDS = 12
-_ROUNDING = 1e-13
+_ROUNDING, _SINGLE_GAIN = 1e-13, 1e-5
 # The support's columns are well conditioned while they number under this share of the rows.
 _FULLEST = 0.75
 
@@ -70,6 +72,9 @@ class _Finish:
             / (1 + self._penalty.is_complex)
         )
         self._products = 0
+        self._single = not self._A.is_explicit and suits_single(
+            form, [self._data.maps[0].norm ** 2]
+        )
 
     def attempt(self, iterate: Iterate) -> Iterator[Iterate]:
         point = iterate.point()
@@ -93,12 +98,25 @@ class _Finish:
         return self._coefficients.cast(self._A.apply_adjoint(residual))
 
     def _spread(self, support: Array, values: Array) -> Array:
-        c = self._coefficients.zeros()
+        c = np.zeros(self._coefficients.size, values.dtype)
         c[support] = values
         return c
 
     def _combine(self, support: Array, values: Array) -> Array:
         return cast(self._A.apply(self._spread(support, values)), self._data.is_complex)
+
+    def _maps(self, support: Array) -> tuple[Map, Map]:
+        return partial(self._combine, support), lambda residual: self._correlate(residual)[support]
+
+    def _solve(
+        self, forward: Map, adjoint: Map, residual: Array, target: float, patience: int
+    ) -> tuple[Array, Array]:
+        """`least_squares`, in single precision if that will do: the next round mends its error."""
+        size = length(residual) or 1.0
+        single = self._single and target >= _SINGLE_GAIN * size
+        unit = with_precision(residual / size, single)
+        change, left = least_squares(forward, adjoint, unit, target / size, patience)
+        return size * widened(change), size * widened(left)
 
     def _fit(self, support: Array, c: Array) -> Array | None:
         """Sparse coefficients that fit the data to rounding."""
@@ -106,13 +124,8 @@ class _Finish:
         for _ in range(_ROUNDS):
             residual = self._y - self._combine(support, values)
             before = length(residual)
-            change, residual = least_squares(
-                lambda v, s=support: self._combine(s, v),  # type: ignore[misc]
-                lambda r, s=support: self._correlate(r)[s],  # type: ignore[misc]
-                residual,
-                max(exact, 1e-3 * before),
-                patience=3,
-            )
+            target = max(exact, 1e-3 * before)
+            change, residual = self._solve(*self._maps(support), residual, target, patience=3)
             values, missed = values + change, length(residual)
             if missed <= exact:
                 kept = self._strength(values) > 1e3 * missed * np.abs(values).max() / length(
@@ -154,12 +167,7 @@ class _Finish:
             if support.size > self._most:
                 return None
             error = (slopes - goal)[support]
-            change, _ = least_squares(
-                lambda r, s=support: self._correlate(r)[s],  # type: ignore[misc]
-                lambda v, s=support: self._combine(s, v),  # type: ignore[misc]
-                error,
-                0.02 * length(error) if over.any() else accuracy,
-                patience=6,
-            )
+            target = 0.02 * length(error) if over.any() else accuracy
+            change, _ = self._solve(*self._maps(support)[::-1], error, target, patience=6)
             dual = dual + change
         return None
