@@ -35,6 +35,7 @@ def race(shape, levels, target):
 def run():
     yield race((1 << 16,), 8, target=2)
     yield race((1 << 20,), 10, target=2)
+    yield race((64, 64), 2, target=5)
     yield race((128, 128), 3, target=5)
     yield race((192, 224), 3, target=5)
     yield race((256, 256), 4, target=5)
@@ -42,5 +43,6 @@ def run():
     yield race((512, 512), 5, target=5)
     yield race((640, 384), 4, target=5)
     yield race((1536, 2048), 5, target=5)
+    yield race((72, 56, 88), 3, target=5)
     yield race((64, 96, 80), 3, target=5)
     yield race((96, 128, 128), 3, target=5)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, times
 from sparse_recover.solvers.subset.measure import Basis, dot, independent, squared_error
 from sparse_recover.threads import kernel
 
@@ -215,19 +215,20 @@ def _eliminate(side: Array, level: int, j: int, first: int, matrix: Array, slot:
         a, b = side[t, ROW, j].conjugate(), side[t + 1, ROW, j].conjugate()
         c, d = side[t + 2, ROW, j].conjugate(), side[t + 3, ROW, j].conjugate()
         for i in range(start, stop):
-            pair = a * side[t, ROW, i] + b * side[t + 1, ROW, i]
-            side[new, ROW, i] -= pair + c * side[t + 2, ROW, i] + d * side[t + 3, ROW, i]
+            pair = times(a, side[t, ROW, i]) + times(b, side[t + 1, ROW, i])
+            triple = pair + times(c, side[t + 2, ROW, i])
+            side[new, ROW, i] -= triple + times(d, side[t + 3, ROW, i])
     for t in range(new - level % 4, new):
         a = side[t, ROW, j].conjugate()
         for i in range(start, stop):
-            side[new, ROW, i] -= a * side[t, ROW, i]
+            side[new, ROW, i] -= times(a, side[t, ROW, i])
     scale = 1 / np.sqrt(side[level, DIAGONAL, j].real)
     right = side[level, RIGHT, j] * scale
     for i in range(start, stop):
-        entry = side[new, ROW, i] * scale
+        entry = times(side[new, ROW, i], scale)
         side[new, ROW, i] = entry
         side[new, DIAGONAL, i] = side[level, DIAGONAL, i] - _square(entry)
-        side[new, RIGHT, i] = side[level, RIGHT, i] - right * entry
+        side[new, RIGHT, i] = side[level, RIGHT, i] - times(right, entry)
     return _square(right)
 
 
