@@ -8,7 +8,6 @@ And B is applied only to changes of the coefficients, so single precision carrie
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,13 +22,14 @@ from sparse_recover.arrays import (
     widened,
     with_precision,
 )
-from sparse_recover.operators.algebra import Identity, factors_of
+from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.wavelet_samples import WaveletSamples, fused
+from sparse_recover.solvers.coefficients import on_coefficients, penalty_and_data
 from sparse_recover.solvers.dual import relax
-from sparse_recover.solvers.form import Form, Point, Term, Unknown, cast, rms
+from sparse_recover.solvers.form import Form, Point, Term, cast, rms
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
-from sparse_recover.solvers.iterate import Figures, Iterate, Method, WarmStart
+from sparse_recover.solvers.iterate import Figures, Iterate, Method
 from sparse_recover.solvers.layout import lay_out
 from sparse_recover.solvers.precision import suits_single
 from sparse_recover.threads import kernel, run_split
@@ -56,13 +56,12 @@ _LONGEST_PLAIN_STEP = 12
 
 
 def coefficient_steps(form: Form, tol: float) -> Method | None:
-    if len(form.unknowns) != 1 or len(form.terms) != 2 or form.linear:
+    if (terms := penalty_and_data(form)) is None:
         return None
-    penalty, data = sorted(form.terms, key=lambda term: term.offset is not None)
+    penalty, data = terms
     f, g, W, K = penalty.function, data.function, penalty.maps[0], data.maps[0]
-    if not (isinstance(f, Norm1) and f.group == 1 and np.all(f.weights) and penalty.offset is None):
-        return None
-    if not (W.row_gain == W.column_gain == 1 and data.offset_norm) or data.is_equality:
+    assert isinstance(f, Norm1)
+    if data.is_equality or not np.all(f.weights):
         return None
     # Orthonormal rows reach all of the data only if both sides are of the kind that K takes.
     kinds = (penalty.is_complex, data.is_complex)
@@ -75,35 +74,32 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
         name = "primal–dual"
     else:
         return None
-
-    terms = [replace(penalty, maps={0: Identity(W.dimsd)}), replace(data, maps={0: fused(K @ W.H)})]
-    on_coefficients = Form((Unknown(penalty.size, penalty.is_complex),), tuple(terms))
-    order = 1 if form.terms[0] is penalty else -1
-
-    def restore(point: Point) -> Point:
-        return Point([form.unknowns[0].cast(W.apply_adjoint(point.x[0]))], point.duals[::order])
-
-    def iterates(warm: WarmStart) -> Iterator[Iterate]:
-        start = warm.point and Point([penalty.image(warm.point.x)], warm.point.duals[::order])
-        solver = _Solver(on_coefficients, K.norm, start)
-        due, epoch_end = 1.0, _EPOCH
-        for count in range(1, _PATIENCE + 1):
-            solver.advance()
-            if is_due := count >= due:
-                figures = solver.figures()
-                error = max(figures[1:])
-                decay = min(_FASTEST_DECAY, _SPURT * (1 - math.log(min(error, 1) or 1)) / count)
-                due = count + min(math.log(max(error / tol, 1)) / decay, count)
-            yield Iterate.reckoned(solver.point, 1, figures, is_due)
-            if count == epoch_end:
-                solver.revise_norm()
-                solver.revise_step(count <= _FLOOR_EPOCHS * _EPOCH)
-                epoch_end += max(_EPOCH, int(_EPOCH_SHARE * count))
-            if error < max(tol / 4, _LEAST_SINGLE_GAP) or count == _MOST_SINGLE_STEPS:
-                solver.widen()
-
     description = f"{name} steps on the coefficients, for ℓ1 in an orthonormal basis"
-    return Method(description, iterates, form=on_coefficients, restore=restore)
+
+    def solve(restated: Form) -> Method:
+        return Method(
+            description, lambda warm: _iterates(_Solver(restated, K.norm, warm.point), tol)
+        )
+
+    return on_coefficients(form, penalty, data, fused(K @ W.H), solve)
+
+
+def _iterates(solver: _Solver, tol: float) -> Iterator[Iterate]:
+    due, epoch_end = 1.0, _EPOCH
+    for count in range(1, _PATIENCE + 1):
+        solver.advance()
+        if is_due := count >= due:
+            figures = solver.figures()
+            error = max(figures[1:])
+            decay = min(_FASTEST_DECAY, _SPURT * (1 - math.log(min(error, 1) or 1)) / count)
+            due = count + min(math.log(max(error / tol, 1)) / decay, count)
+        yield Iterate.reckoned(solver.point, 1, figures, is_due)
+        if count == epoch_end:
+            solver.revise_norm()
+            solver.revise_step(count <= _FLOOR_EPOCHS * _EPOCH)
+            epoch_end += max(_EPOCH, int(_EPOCH_SHARE * count))
+        if error < max(tol / 4, _LEAST_SINGLE_GAP) or count == _MOST_SINGLE_STEPS:
+            solver.widen()
 
 
 def _needs_no_preconditioner(form: Form, penalty: Term, data: Term) -> bool:

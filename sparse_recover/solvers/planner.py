@@ -16,7 +16,7 @@ from sparse_recover.solvers.regression import block_descent
 from sparse_recover.solvers.sparse_finish import with_sparse_finish
 from sparse_recover.solvers.splitting import splitting
 from sparse_recover.solvers.subset.planning import subset_search
-from sparse_recover.solvers.working_sets import working_sets
+from sparse_recover.solvers.working_sets import working_sets, working_sets_in_basis
 
 _MOST_FACTORED = 1000
 
@@ -26,7 +26,7 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     if not all(term.function.is_convex for term in form.terms):
         yield subset_search(form)
         return
-    exact = working_sets(form)
+    exact = working_sets(form) or working_sets_in_basis(form)
     # On a large sparse matrix, sweeps cost far less than the exact method's dense Gram matrix.
     descent = block_descent(form, tol) if not exact or _is_large_and_sparse(form) else None
     if descent or exact:

@@ -7,9 +7,11 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array
-from sparse_recover.operators.algebra import factors_of
+from sparse_recover.operators.algebra import factors_of, product
 from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.matrix import Matrix
 from sparse_recover.solvers import explicit
+from sparse_recover.solvers.coefficients import on_coefficients, penalty_and_data
 from sparse_recover.solvers.explicit.pursuit import Pairs
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import (
@@ -25,6 +27,8 @@ from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 
 # A problem's name, and its iterates from a start.
 _Solver = tuple[str, Callable[[Array | None], Pairs]]
+# With more rows than this, first-order steps are quicker on a signal that is only compressible.
+_MOST_ROWS, _MOST_ROWS_IF_EXACT = 600, 2000
 
 
 def working_sets(form: Form) -> Method | None:
@@ -58,6 +62,25 @@ def working_sets(form: Form) -> Method | None:
             yield Iterate(lambda point=point: point)  # type: ignore[misc]
 
     return Method(f"a working set with an exact finish, for {name} on an explicit matrix", iterates)
+
+
+def working_sets_in_basis(form: Form) -> Method | None:
+    """The same for a dense matrix beside an orthonormal basis, whose rows are transformed."""
+    if (terms := penalty_and_data(form)) is None or any(term.is_complex for term in terms):
+        return None
+    penalty, data = terms
+    if not isinstance(data.function, SumSquares | Norm2 | Norm2Ball):
+        return None
+    if data.size > (_MOST_ROWS_IF_EXACT if data.is_equality else _MOST_ROWS):
+        return None
+    front, back = list(factors_of(data.maps[0] @ penalty.maps[0].H)), []
+    while front and front[-1].is_real and front[-1].row_gain == front[-1].column_gain == 1:
+        back.append(front.pop().H)
+    if not (front and back and isinstance(A := explicit_matrix(product(*front)), np.ndarray)):
+        return None
+    transform = product(*back)
+    B = Matrix(np.array([transform.apply(row) for row in np.ascontiguousarray(A)]))
+    return on_coefficients(form, penalty, data, B, working_sets)
 
 
 def _solver(data: Term, weights: Array, nonneg: bool) -> _Solver | None:

@@ -264,3 +264,18 @@ def test_a_norm_estimated_too_low_is_corrected(shortfall, options):
     result = sr.lasso(A, y, 0.1, max_iter=3000, **options)
     assert result.status == "optimal"
     assert result.value == pytest.approx(sr.lasso(matrix, y, 0.1, **options).value, rel=1e-4)
+
+
+@pytest.mark.parametrize("synthesis", [False, True])
+@pytest.mark.parametrize("fit", ["squares", "norm", "ball", "equality"])
+def test_a_matrix_beside_a_basis_is_solved_exactly(synthesis, fit):
+    matrix, W, x = np.asfortranarray(random_array((24, 64))), sr.Wavelet(64, "db2"), cp.Variable(64)
+    y = matrix @ (W.H @ sparse_signal(64, 5)) + 0.05 * random_array(24, seed=3)
+    residual = 2 * matrix @ (W.H @ x if synthesis else x) - y
+    constraints = {"ball": [cp.norm(residual) <= 0.3], "equality": [residual == 0]}.get(fit, [])
+    loss = {"squares": cp.sum_squares(residual), "norm": 0.3 * cp.norm(residual)}.get(fit, 0)
+    result = solve(loss + cp.norm1(x if synthesis else W @ x), constraints)
+    duals = [np.copy(constraint.dual_value) for constraint in constraints]
+    assert_agrees(result, "working set", 1e-7)
+    for dual, constraint in zip(duals, constraints, strict=True):
+        np.testing.assert_allclose(dual, constraint.dual_value, atol=1e-4)
