@@ -27,8 +27,9 @@ from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 
 # A problem's name, and its iterates from a start.
 _Solver = tuple[str, Callable[[Array | None], Pairs]]
-# With more rows than this, first-order steps are quicker on a signal that is only compressible.
-_MOST_ROWS, _MOST_ROWS_IF_EXACT = 600, 2000
+# The exact method costs up to rows³, and a first-order step rows·columns. Past this ratio the steps
+# are quicker; an equality needs about four times as many.
+_MOST_STEPS, _MOST_ROWS = 150, 4000
 
 
 def working_sets(form: Form) -> Method | None:
@@ -71,7 +72,8 @@ def working_sets_in_basis(form: Form) -> Method | None:
     penalty, data = terms
     if not isinstance(data.function, SumSquares | Norm2 | Norm2Ball):
         return None
-    if data.size > (_MOST_ROWS_IF_EXACT if data.is_equality else _MOST_ROWS):
+    steps = _MOST_STEPS * (4 if data.is_equality else 1)
+    if data.size**2 > steps * penalty.size or data.size > _MOST_ROWS:
         return None
     front, back = list(factors_of(data.maps[0] @ penalty.maps[0].H)), []
     while front and front[-1].is_real and front[-1].row_gain == front[-1].column_gain == 1:
