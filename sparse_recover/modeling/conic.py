@@ -12,6 +12,7 @@ import scipy.sparse
 from sparse_recover.arrays import Array
 from sparse_recover.modeling.affine_rules import UnknownAtomError
 from sparse_recover.operators.algebra import OnReal
+from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.lowering import estimate_nonzeros, real_matrix
 from sparse_recover.solvers import functions as fn
 from sparse_recover.solvers.driver import Settings
@@ -20,14 +21,21 @@ from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.scales import first_guess, first_penalties
 from sparse_recover.solvers.snapping import snap
 
-# The iterations that a first-order method gets on a small problem, before a conic solver may try.
-PATIENCE = 1500
+# A dense matrix costs a conic solver about two first-order steps for each sixty entries.
+_LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
 _SMALL = 2_000_000
 
 
 def is_small(form: Form) -> bool:
     """Whether an interior-point method is cheap."""
     return sum(term.size for term in form.terms) * sum(u.size for u in form.unknowns) <= _SMALL
+
+
+def patience(form: Form) -> int:
+    """The iterations that a first-order method gets, before a conic solver may try."""
+    matrices = (explicit_matrix(op) for term in form.terms for op in term.maps.values())
+    entries = sum(matrix.size for matrix in matrices if isinstance(matrix, np.ndarray))
+    return max(_LEAST_PATIENCE, entries // _ENTRIES_PER_STEP)
 
 
 def is_sparse(form: Form) -> bool:

@@ -169,7 +169,7 @@ def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[
         return
     if solver == "auto" and conic.is_small(form):
         # Interior points are slower on the whole, but do not mind bad conditioning.
-        yield from plan(form, settings.tol, patience=conic.PATIENCE)
+        yield from plan(form, settings.tol, patience=conic.patience(form))
         if conic.is_sparse(form):
             yield conic.method(form, "CLARABEL", settings, "since first-order steps were slow")
         yield splitting(form)
