@@ -84,6 +84,8 @@ def noisy_pursuits():
     yield noisy_pursuit("random matrix after a DCT", A, sparse_signal(rng, 4000, 200))
     A = pylops.MatrixMult(imaging.noisy(np.zeros((300, 1800), complex), 0.06), dtype=complex)
     yield noisy_pursuit("complex matrix", A, (1 + 1j) * sparse_signal(rng, 1800, 40))
+    A = pylops.MatrixMult(rng.standard_normal((400, 8192)) / 20) @ cosines(8192).H
+    yield noisy_pursuit("random matrix after a DCT", A, sparse_signal(rng, 8192, 45))
 
 
 def run():

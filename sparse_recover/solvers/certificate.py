@@ -294,7 +294,8 @@ def _is_zero(terms: Sequence[Term], readings: Sequence[_Reading], sizes: Sequenc
     fits = [(term, r) for term, r in pairs if term.offset is not None]
     # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
     if value > allowed and fits and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):
-        allowed += sum(_value_at(term, _ROUNDING * _reach(term, sizes)) for term in terms)
+        penalties = (term for term, r in pairs if term.offset is None and r.value)
+        allowed += sum(_value_at(term, _ROUNDING * _reach(term, sizes)) for term in penalties)
     return value <= allowed
 
 

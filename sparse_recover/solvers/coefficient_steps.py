@@ -92,7 +92,7 @@ def _iterates(solver: _Solver, tol: float) -> Iterator[Iterate]:
             figures = solver.figures()
             error = max(figures[1:])
             decay = min(_FASTEST_DECAY, _SPURT * (1 - math.log(min(error, 1) or 1)) / count)
-            due = count + min(math.log(max(error / tol, 1)) / decay, count)
+            due = count + min(math.log(max(error / tol, 1)) / decay, 4 + count / 2)
         yield Iterate.reckoned(solver.point, 1, figures, is_due)
         if count == epoch_end:
             solver.revise_norm()
@@ -218,18 +218,18 @@ class _Solver:
             self._floor = min(1.5 * typical, separation(latest, self._back_projection) / pull)
         else:
             self._floor *= _FLOOR_DECAY
-        wish = 0.0
+        floor, wish = self._floor, 0.0
         if last is not None and (felt := separation(residual, last[1])):
             assert isinstance(g, SumSquares | Norm2Ball)
             curvature = self._norm * g.curvature if isinstance(g, SumSquares) else pull / g.radius
             wish = separation(latest, last[0]) / (felt * curvature)
             if (filled := share * latest.nbytes / dual.nbytes) < 1:
                 # Random columns that fill this share of the rows have singular values over 1 − √it.
-                self._floor = min(self._floor, wish / (2 - 2 * math.sqrt(filled)))
+                floor = min(floor, wish / (2 - 2 * math.sqrt(filled)))
             if self._data.maps[0].row_gain:
                 # With no slow mode, the exact projection does best with half the step.
                 wish = max(wish * min(0.5 + filled, 1), 1 / (curvature * self._norm))
-        self._step = math.sqrt(self._step * _STEP_BIAS * max(self._floor, wish)) or self._step
+        self._step = math.sqrt(self._step * _STEP_BIAS * max(floor, wish)) or self._step
 
     def _support(self) -> tuple[float, float]:
         """The step that shrinks a typical non-zero coefficient away, and the share of non-zeros."""
