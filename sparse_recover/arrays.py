@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
 from sparse_recover.threads import kernel
@@ -119,6 +119,12 @@ def gaussian(size: int, *, complex: bool, seed: int = 0) -> Array:
     """A reproducible probe vector."""
     values = np.random.default_rng(seed).standard_normal(2 * size if complex else size)
     return values.view(np.complex128) if complex else values
+
+
+@register_jitable
+def squared(z: Any) -> Any:
+    """|z|² in a kernel."""
+    return z.real * z.real + z.imag * z.imag
 
 
 def times(z: Any, factor: Any) -> Any:

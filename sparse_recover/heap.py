@@ -8,9 +8,11 @@ import ctypes
 import platform
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
+
+from sparse_recover.threads import if_free
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
 # By itself glibc keeps blocks up to the largest that it has seen freed, and at most this large.
@@ -28,17 +30,16 @@ np.empty(_LARGEST_KEPT, np.uint8)
 def reusing_memory(largest_array: int) -> Iterator[None]:
     """Reuse freed blocks of any size, if arrays have this many bytes; then give them back."""
     is_needed = largest_array > _LARGEST_KEPT and platform.libc_ver()[0] == "glibc"
-    # The settings are the whole process's, so only one thread at a time changes them.
-    if not (is_needed and _lock.acquire(blocking=False)):
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    try:
-        for setting in _KEEPING.items():
-            libc.mallopt(*setting)
-        yield
-    finally:
-        for setting in _USUAL.items():
-            libc.mallopt(*setting)
-        libc.malloc_trim(0)
-        _lock.release()
+    with if_free(_lock) if is_needed else nullcontext(False) as is_ours:
+        if not is_ours:
+            yield
+            return
+        libc = ctypes.CDLL(None)
+        try:
+            for setting in _KEEPING.items():
+                libc.mallopt(*setting)
+            yield
+        finally:
+            for setting in _USUAL.items():
+                libc.mallopt(*setting)
+            libc.malloc_trim(0)

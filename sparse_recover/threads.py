@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -78,13 +78,20 @@ def run_split(task: Callable[..., Any], count: int, work: float, *args: Any) -> 
 
 
 @contextmanager
+def if_free(lock: threading.Lock) -> Iterator[bool]:
+    """Hold `lock` if nobody does, and say whether: only its holder may change a global setting."""
+    is_ours = lock.acquire(blocking=False)
+    try:
+        yield is_ours
+    finally:
+        if is_ours:
+            lock.release()
+
+
+@contextmanager
 def serial_blas() -> Iterator[None]:
     """BLAS's threads spin for a tenth of a second after even a small call, which starves ours."""
-    # The limit is the whole process's, so only one thread at a time may set and restore it.
-    with ExitStack() as stack:
-        if _blas_lock.acquire(blocking=False):
-            stack.callback(_blas_lock.release)
-            stack.enter_context(_blas().limit(limits=1))
+    with if_free(_blas_lock) as is_ours, _blas().limit(limits=1) if is_ours else nullcontext():
         yield
 
 

@@ -21,7 +21,7 @@ from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.scales import first_guess, first_penalties
 from sparse_recover.solvers.snapping import snap
 
-# A dense matrix costs a conic solver about two first-order steps for each sixty entries.
+# At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
 _LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
 _SMALL = 2_000_000
 

@@ -86,10 +86,18 @@ class Operator(pylops.LinearOperator):
         """Whether this is a real matrix, acting on real and imaginary parts separately."""
         return self.clinear and not self.complex_output
 
-    @cached_property
+    @property
     def spectrum(self) -> Spectrum | None:
         """Aᴴ A, where a fast transform diagonalises it."""
-        return self.pull_back(Spectrum.scalar(1))
+        if "_spectrum" in vars(self):
+            return self._spectrum
+        spectrum = self.pull_back(Spectrum.scalar(1))
+        # One that rotates by this operator is quick to find again, and keeping it would make a
+        # cycle that holds the operator's memory until a garbage collection.
+        rotation = None if spectrum is None else spectrum.rotation
+        if not any(factor is self for factor in getattr(rotation, "factors", [rotation])):
+            self._spectrum: Spectrum | None = spectrum
+        return spectrum
 
     def pull_back(self, outer: Spectrum) -> Spectrum | None:
         """Aᴴ S A for the matrix S that `outer` stands for, where it has a spectrum."""

@@ -16,7 +16,6 @@ from sparse_recover.operators.algebra import Adjoint, factors_of, product
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.fourier import FFT_PASSES, Fourier
 from sparse_recover.operators.pointwise import Gather
-from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.operators.wavelet import Wavelet
 from sparse_recover.threads import kernel, run_split
 
@@ -97,9 +96,6 @@ class WaveletSamples(Operator):
 
         first, *others = self._over_bands(sample)
         return sum(others, start=first)
-
-    def pull_back(self, outer: Spectrum) -> None:
-        """Nothing needs it, and a spectrum that held this operator would delay freeing both."""
 
     def _over_bands(self, task: Callable[[int, int], Array | None]) -> list[Array]:
         return run_split(task, self._bands_shape[0], FFT_PASSES * self.shape[1])

@@ -105,9 +105,8 @@ class DantzigSelectorCV(LinearEstimator):
         if self.alphas is None:
             candidates = lam_max(design.X, design.y) / len(y)
         else:
-            candidates = np.sort(as_array(self.alphas, "alphas", real=True).astype(float), None)[
-                ::-1
-            ]
+            alphas = as_array(self.alphas, "alphas", real=True)
+            candidates = np.sort(alphas.astype(float), None)[::-1]
             as_number(candidates[-1], "each of alphas")
         fold = partial(self._fold_errors, X, y)
         self.alphas_, self.mse_path_ = cross_validate(fold, splits, X.size, candidates, executor)

@@ -18,6 +18,7 @@ from sparse_recover.arrays import (
     length,
     real_view,
     separation,
+    squared,
     times,
     widened,
     with_precision,
@@ -60,8 +61,7 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
         return None
     penalty, data = terms
     f, g, W, K = penalty.function, data.function, penalty.maps[0], data.maps[0]
-    assert isinstance(f, Norm1)
-    if data.is_equality or not np.all(f.weights):
+    if not (isinstance(f, Norm1) and f.group == 1 and np.all(f.weights)) or data.is_equality:
         return None
     # Orthonormal rows reach all of the data only if both sides are of the kind that K takes.
     kinds = (penalty.is_complex, data.is_complex)
@@ -254,7 +254,7 @@ def _shrink(
         c[j] = old = c[j] + times(change[j], share)
         push, limit = times(relaxed, step), step * weights[j]
         z = old - push
-        size = np.sqrt(z.real * z.real + z.imag * z.imag)
+        size = np.sqrt(squared(z))
         # Formed from small numbers, the change stays accurate beside a large coefficient.
         change[j] = -push - times(z, limit / size) if size > limit else -old
 
@@ -270,7 +270,7 @@ def _survey(
         for k in range(np.uintp(min(_RUN, stop - first))):
             j = np.uintp(first) + k
             x, s, weight = c[j] + change[j], slope[j], weights[j]
-            norm += weight * np.sqrt(x.real * x.real + x.imag * x.imag)
+            norm += weight * np.sqrt(squared(x))
             product += s.real * x.real + s.imag * x.imag
             real, imaginary = s.real / weight, s.imag / weight
             ratios[k] = max(ratios[k], real * real + imaginary * imaginary)

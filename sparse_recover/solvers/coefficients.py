@@ -6,19 +6,17 @@ from dataclasses import replace
 from sparse_recover.operators.algebra import Identity
 from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.form import Form, Point, Term, Unknown
-from sparse_recover.solvers.functions import Norm1
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 
 
 def penalty_and_data(form: Form) -> tuple[Term, Term] | None:
-    """The two terms, if the form is ℓ1 in an orthonormal basis beside a fit to data."""
+    """The two terms, if the form is a function of W x beside a fit to data."""
     if len(form.unknowns) != 1 or len(form.terms) != 2 or form.linear:
         return None
     penalty, data = sorted(form.terms, key=lambda term: term.offset is not None)
-    f, W = penalty.function, penalty.maps[0]
-    is_plain = isinstance(f, Norm1) and f.group == 1 and penalty.offset is None
-    is_basis = W.row_gain == W.column_gain == 1
-    return (penalty, data) if is_plain and is_basis and data.offset_norm else None
+    W = penalty.maps[0]
+    is_basis = W.row_gain == W.column_gain == 1 and penalty.offset is None
+    return (penalty, data) if is_basis and data.offset_norm else None
 
 
 def on_coefficients(

@@ -68,14 +68,12 @@ def lay_out(form: Form, block: int) -> Layout:
     fitted = next((index for index in ranked if can_fit(terms[index]) and fits(exact[index])), None)
     bounds = {}
     for index in ranked:
-        bound = exact[index]
+        bound = known = exact[index]
         if not fits(bound) and chosen.basis == "fft":
             bound = circulant(index)
-        if not fits(bound):
+        if bound is None or not fits(bound):
             op = terms[index].maps[block]
-            bound = Spectrum.scalar(
-                op.norm**2 if exact[index] is None else exact[index].values.max()
-            )
+            bound = Spectrum.scalar(op.norm**2 if known is None else known.values.max())
         if index != fitted:
             # By Cauchy–Schwarz, blocks that share a term can step apart at this price.
             bounds[index] = bound.scaled(len(terms[index].maps))

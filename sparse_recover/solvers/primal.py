@@ -32,7 +32,9 @@ class Primal:
         self._least_metric = math.inf if any(b.any() for b in self._bounds.values()) else 1.0
         if layout.fitted is not None:
             term = form.terms[layout.fitted]
-            squares = self._basis.diagonal(exact_spectrum(term.maps[block]))
+            spectrum = exact_spectrum(term.maps[block])
+            assert spectrum is not None
+            squares = self._basis.diagonal(spectrum)
             self._fit = Fit(term, self._basis, squares)
             if math.isfinite(self._least_metric):
                 # With no term to split, the metric has only to keep the step well defined.

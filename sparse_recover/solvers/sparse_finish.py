@@ -7,11 +7,12 @@ A dual that matches their signs, and stays within the weights elsewhere, then pr
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from sparse_recover.arrays import Array, Map, length, widened, with_precision
+from sparse_recover.solvers.coefficients import penalty_and_data
 from sparse_recover.solvers.form import Form, Point, Unknown, cast
 from sparse_recover.solvers.functions import Box, Norm1
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
@@ -20,23 +21,22 @@ from sparse_recover.solvers.precision import suits_single
 
 _FIRST_ATTEMPT = 25
 _ROUNDS = 12
-_ROUNDING, _SINGLE_GAIN = 1e-13, 1e-5
+_ROUNDING = 1e-13
+# Single precision can cut a residual to this share of itself.
+_SINGLE_GAIN = 1e-5
 # The support's columns are well conditioned while they number under this share of the rows.
 _FULLEST = 0.75
 
 
 def with_sparse_finish(form: Form, method: Method, tol: float) -> Method:
     """`method`, with attempts at the finish if the form is basis pursuit."""
-    if len(form.unknowns) != 1 or len(form.terms) != 2 or form.linear:
+    if (terms := penalty_and_data(form)) is None:
         return method
-    penalty, data = sorted(form.terms, key=lambda term: term.is_equality)
-    f, transform = penalty.function, penalty.maps[0]
+    penalty, data = terms
+    f = penalty.function
     is_plain = isinstance(f, Norm1) and f.group == 1
     is_nonneg = isinstance(f, Box) and not np.any(f.lower) and np.all(np.isposinf(f.upper))
-    is_unitary = transform.row_gain == transform.column_gain == 1 and penalty.offset is None
-    if not (
-        (is_plain or is_nonneg) and is_unitary and data.is_equality and data.offset is not None
-    ):
+    if not ((is_plain or is_nonneg) and data.is_equality):
         return method
     finish = _Finish(form, form.terms.index(penalty), tol)
 
@@ -72,9 +72,11 @@ class _Finish:
             / (1 + self._penalty.is_complex)
         )
         self._products = 0
-        self._single = not self._A.is_explicit and suits_single(
-            form, [self._data.maps[0].norm ** 2]
-        )
+
+    @cached_property
+    def _single(self) -> bool:
+        """Found only once a solve needs it, since the norm may take an estimate."""
+        return not self._A.is_explicit and suits_single(self._form, [self._data.maps[0].norm ** 2])
 
     def attempt(self, iterate: Iterate) -> Iterator[Iterate]:
         point = iterate.point()

@@ -25,11 +25,13 @@ _FLOORS = (1e-5, 1e-3, 3e-2)
 _MOST_MISFIT = 4.0
 
 
-@remembered
 def exact_spectrum(op: Operator) -> Spectrum | None:
     """Kᴴ K diagonalised: by the operator's own structure, or by decomposing its explicit part."""
-    if op.spectrum is not None:
-        return op.spectrum
+    return op.spectrum or _decomposed(op)
+
+
+@remembered
+def _decomposed(op: Operator) -> Spectrum | None:
     on_real = isinstance(op, OnReal)
     factors = factors_of(op.inner if isinstance(op, OnReal) else op)
     for count in range(len(factors), 0, -1):

@@ -70,7 +70,8 @@ def working_sets_in_basis(form: Form) -> Method | None:
     if (terms := penalty_and_data(form)) is None or any(term.is_complex for term in terms):
         return None
     penalty, data = terms
-    if not isinstance(data.function, SumSquares | Norm2 | Norm2Ball):
+    is_plain = isinstance(f := penalty.function, Norm1) and f.group == 1
+    if not (is_plain and isinstance(data.function, SumSquares | Norm2 | Norm2Ball)):
         return None
     steps = _MOST_STEPS * (4 if data.is_equality else 1)
     if data.size**2 > steps * penalty.size or data.size > _MOST_ROWS:

@@ -149,7 +149,7 @@ def test_cross_validation_sends_its_operator_to_each_worker_once(processes, tmp_
     assert 1 <= len(arrivals) == len(set(arrivals)) <= 2
 
 
-def test_a_search_on_workers_says_that_time_cut_it_short(processes):
+def test_a_search_on_workers_warns_of_its_time_limit(processes):
     with pytest.warns(sr.NotOptimalWarning, match="time limit"):
         sr.lasso(*noisy_regression(), select="cv", executor=processes, time_limit=1e-4)
 

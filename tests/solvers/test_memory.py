@@ -1,10 +1,15 @@
+import gc
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
+from scipy.sparse.linalg import LinearOperator
 
 import sparse_recover as sr
 from sparse_recover.arrays import sketch
+from sparse_recover.operators.wavelet_samples import fused
+from sparse_recover.solvers.structure import exact_spectrum
 from tests.dense import random_array
 
 
@@ -21,6 +26,23 @@ def test_tv_from_fourier_samples_stays_within_25_copies(shape):
     tracemalloc.stop()
     assert result.status == "optimal"
     assert peak <= 25 * result.x.nbytes
+
+
+@pytest.mark.parametrize("gain", [None, 1, 3])
+def test_an_operator_with_orthonormal_rows_is_freed_without_a_collection(gain):
+    F = sr.Fourier(32, sr.uniform_mask(32, 0.5))
+    if gain is None:
+        A = fused(F @ sr.Wavelet(32).H)
+    else:
+        A = sr.operator(gain * LinearOperator(F.shape, F.matvec, F.rmatvec, dtype=complex))
+    assert exact_spectrum(A).rotation is not None
+    gc.disable()
+    try:
+        kept = weakref.ref(A)
+        del A
+        assert kept() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("region", [np.s_[:], np.s_[:, 7], np.s_[3], np.s_[100:140, 64:128]])

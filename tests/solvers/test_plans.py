@@ -7,6 +7,7 @@ import scipy.sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import sparse_recover as sr
+from sparse_recover.solvers import planner
 from sparse_recover.solvers.denoising import nested_variation
 from sparse_recover.solvers.splitting import splitting
 from tests.dense import random_array
@@ -232,13 +233,18 @@ def test_entrywise_fits_get_the_nested_denoiser(is_robust):
 
 @pytest.mark.parametrize("radius", [0, 0.5])
 @pytest.mark.parametrize("weak_rows", [0, 40])
-def test_a_random_matrix_is_decomposed_only_if_plain_steps_fall_short(radius, weak_rows):
+def test_a_random_matrix_is_decomposed_only_if_plain_steps_fall_short(
+    radius, weak_rows, monkeypatch
+):
+    # A matrix small enough for the conic reference would otherwise be solved exactly.
+    monkeypatch.setattr(planner, "working_sets_in_basis", lambda form: None)
     A, W, x = random_array((160, 256)), sr.Wavelet(256), cp.Variable(256)
     A[:weak_rows] *= 1e-5
     y = A @ (W.H @ sparse_signal(256, 90 if weak_rows else 12))
     fits = cp.norm(A @ x - y) <= radius if radius else A @ x == y
     result = solve(cp.norm1(W @ x), [fits])
 
+    assert "working set" not in result.method
     assert weak_rows or "own basis" not in result.method
     assert result.status == "optimal"
     assert result.value == pytest.approx(result.problem.solve("CLARABEL"), rel=1e-4)

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from sparse_recover.arrays import Array, times
+from sparse_recover.arrays import Array, squared, times
 from sparse_recover.solvers.subset.design import Design, lengths
 from sparse_recover.solvers.subset.fit import LEAST_REMAINDER, Fit
 from sparse_recover.threads import kernel
@@ -134,11 +134,11 @@ def _score_swaps(
 ) -> None:
     for i in range(freed.size):
         part, place = freed[i], places[i]
-        loss = (part * part.conjugate()).real
+        loss = squared(part)
         for j in range(gains.size):
             correlation = correlations[j] + times(shares[i, j], part)
-            remainder = remainders[j] + times(shares[i, j], shares[i, j].conjugate()).real
-            gain = times(correlation, correlation.conjugate()).real / remainder - loss
+            remainder = remainders[j] + squared(shares[i, j])
+            gain = squared(correlation) / remainder - loss
             allowed = (remainder > LEAST_REMAINDER) & (not nonneg[j] or correlation.real > 0)
             if allowed & (gain > gains[j]):
                 gains[j], winners[j] = gain, place

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array, times
+from sparse_recover.arrays import Array, squared, times
 from sparse_recover.solvers.subset.measure import Basis, dot, independent, squared_error
 from sparse_recover.threads import kernel
 
@@ -127,7 +127,7 @@ def advance(tree: Tree, basis: Basis, ceilings: Array, errors: Array, budget: in
                 inside, size = inside - 1, size - counted[j]
                 floor = outer_errors[outside * bounded]
                 if bounded:
-                    floor += _square(outer[outside, RIGHT, j]) / outer[outside, DIAGONAL, j].real
+                    floor += squared(outer[outside, RIGHT, j]) / outer[outside, DIAGONAL, j].real
                 if path[depth, IS_IN] != SEALED and floor < ceilings[size + 2 * counted[j]]:
                     if bounded:
                         _eliminate(outer, outside, j, path[depth, FIRST], inverse, j)
@@ -148,7 +148,7 @@ def _any_promising(inner: Array, level: int, first: int, free: Array, slack: flo
     """Whether some free column might lower the squared error by `slack`."""
     found = 0
     for j in range(np.uint64(first // LANES * LANES), np.uint64(free.size)):
-        gain = _square(inner[level, RIGHT, j])
+        gain = squared(inner[level, RIGHT, j])
         found += free[j] & (gain >= slack * inner[level, DIAGONAL, j].real)
     return found > 0 or slack < 0
 
@@ -163,7 +163,7 @@ def _try_each(
         right, pivot = tree.inner[inside, RIGHT, j], tree.inner[inside, DIAGONAL, j].real
         if not tree.free[j]:
             continue
-        helps = _square(right) >= slack * pivot and (right.real > 0 or not basis.nonneg[j])
+        helps = squared(right) >= slack * pivot and (right.real > 0 or not basis.nonneg[j])
         if helps or slack < 0 or pivot <= 0:
             basis.chosen[inside] = j
             error, grown = squared_error(basis, inside + 1), size + tree.counted[j]
@@ -179,7 +179,7 @@ def _try_each(
 def _fill_losses(outer: Array, level: int, first: int, free: Array, losses: Array) -> None:
     """How far dropping each free column raises the outer bound; -1 for the others."""
     for j in range(np.uint64(first // LANES * LANES), np.uint64(free.size)):
-        loss = _square(outer[level, RIGHT, j]) / outer[level, DIAGONAL, j].real
+        loss = squared(outer[level, RIGHT, j]) / outer[level, DIAGONAL, j].real
         losses[j] = loss if free[j] else -1.0
 
 
@@ -227,11 +227,6 @@ def _eliminate(side: Array, level: int, j: int, first: int, matrix: Array, slot:
     for i in range(start, stop):
         entry = times(side[new, ROW, i], scale)
         side[new, ROW, i] = entry
-        side[new, DIAGONAL, i] = side[level, DIAGONAL, i] - _square(entry)
+        side[new, DIAGONAL, i] = side[level, DIAGONAL, i] - squared(entry)
         side[new, RIGHT, i] = side[level, RIGHT, i] - times(right, entry)
-    return _square(right)
-
-
-@kernel
-def _square(value: complex) -> float:
-    return value.real * value.real + value.imag * value.imag
+    return squared(right)
