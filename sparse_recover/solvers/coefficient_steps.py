@@ -8,15 +8,16 @@ And B is applied only to changes of the coefficients, so single precision carrie
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from sparse_recover.arrays import (
     Array,
+    Map,
     inner,
     is_complex,
     length,
-    real_view,
     separation,
     squared,
     times,
@@ -25,9 +26,10 @@ from sparse_recover.arrays import (
 )
 from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.blur import Blur
+from sparse_recover.operators.virtual_coils import virtual_coils
 from sparse_recover.operators.wavelet_samples import WaveletSamples, fused
+from sparse_recover.solvers.ascent import Ascent
 from sparse_recover.solvers.coefficients import on_coefficients, penalty_and_data
-from sparse_recover.solvers.dual import relax
 from sparse_recover.solvers.form import Form, Point, Term, cast, rms
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Figures, Iterate, Method
@@ -36,6 +38,9 @@ from sparse_recover.solvers.precision import suits_single
 from sparse_recover.threads import kernel, run_split
 
 _RELAXATION = 1.75
+# With no exact projection, a step·curvature·‖K‖² below this gains little, since over-relaxation
+# limits the rate. So shorter estimates, which may just not have met the slow modes yet, are raised.
+_USUAL_STEP, _EARLY_BIAS = 4.4, 1.6
 _PATIENCE = 5000
 _MOST_SINGLE_STEPS, _LEAST_SINGLE_GAP = 200, 3e-5
 # The step is revised after each epoch; the first two also set its floor, which then decays.
@@ -77,11 +82,25 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
     description = f"{name} steps on the coefficients, for ℓ1 in an orthonormal basis"
 
     def solve(restated: Form) -> Method:
-        return Method(
-            description, lambda warm: _iterates(_Solver(restated, K.norm, warm.point), tol)
-        )
+        return Method(description, lambda warm: _run(restated, K.norm, warm.point, tol))
 
     return on_coefficients(form, penalty, data, fused(K @ W.H), solve)
+
+
+def _run(form: Form, norm: float, start: Point | None, tol: float) -> Iterator[Iterate]:
+    """Coils' samples are mixed first, after which most of their duals can take longer steps."""
+    penalty, data = form.terms
+    assert data.offset is not None
+    if (coils := virtual_coils(data.maps[0])) is None:
+        return _iterates(_Solver(form, norm, start), tol)
+
+    def converted(point: Point, convert: Map) -> Point:
+        return replace(point, duals=[*point.duals[:1], *map(convert, point.duals[1:])])
+
+    data = replace(data, maps={0: coils.operator}, offset=coils.mix(data.offset))
+    start = start and converted(start, coils.mix)
+    solver = _Solver(replace(form, terms=(penalty, data)), norm, start, coils.shares)
+    return (it.mapped(lambda point: converted(point, coils.unmix)) for it in _iterates(solver, tol))
 
 
 def _iterates(solver: _Solver, tol: float) -> Iterator[Iterate]:
@@ -96,6 +115,7 @@ def _iterates(solver: _Solver, tol: float) -> Iterator[Iterate]:
         yield Iterate.reckoned(solver.point, 1, figures, is_due)
         if count == epoch_end:
             solver.revise_norm()
+            solver.hasten(count)
             solver.revise_step(count <= _FLOOR_EPOCHS * _EPOCH)
             epoch_end += max(_EPOCH, int(_EPOCH_SHARE * count))
         if error < max(tol / 4, _LEAST_SINGLE_GAP) or count == _MOST_SINGLE_STEPS:
@@ -118,33 +138,41 @@ def _needs_no_preconditioner(form: Form, penalty: Term, data: Term) -> bool:
 class _Solver:
     """The latest coefficients are `c` + `change`, and the next step relaxes `c` towards them.
 
-    Beside them are kept `residual` = B c − y, `seen` = B change and `slope` = Bᴴ dual.
+    Beside them is kept `slope` = Bᴴ dual. B Bᴴ is below norm²·shares.
     """
 
-    def __init__(self, form: Form, norm: float, start: Point | None) -> None:
+    def __init__(
+        self, form: Form, norm: float, start: Point | None, shares: Array | float = 1.0
+    ) -> None:
         penalty, data = form.terms
         assert isinstance(penalty.function, Norm1)
         assert data.offset is not None
-        self._form, self._data, self._norm = form, data, norm
+        self._form, self._data, self._norm, self._shares = form, data, norm, shares
         self._y, self._given_weights = cast(data.offset, data.is_complex), penalty.function.weights
         weight, size = float(np.mean(self._given_weights)), rms(self._y)
         self._single = suits_single(form, [size, size / norm, weight, weight / norm])
         self._back_projection = self._back(with_precision(self._y * norm**-2, self._single))
         self._step = self._floor = float(np.abs(self._back_projection).mean()) / weight or 1.0
+        self._usual_step = 0.0
         if isinstance(data.function, SumSquares):
-            self._step = max(self._step, 1 / (data.function.curvature * norm**2))
+            unit = 1 / (data.function.curvature * norm**2)
+            if data.maps[0].row_gain:
+                self._step = max(self._step, unit)
+            else:
+                self._step = self._floor = self._usual_step = _USUAL_STEP * unit
         self._milestone: tuple[Array, Array] | None = None
         start = start or Point([penalty.function.prox(self._back_projection, self._step)], [])
         self._start(start.x[0], start.duals[1] if start.duals else data.zeros())
 
     def _start(self, c: Array, dual: Array) -> None:
-        self._c, self._dual = (with_precision(a, self._single).copy() for a in (c, dual))
-        self._residual = self._data.image([self._c]) - with_precision(self._y, self._single)
-        self._slope = self._back(self._dual).copy() if dual.any() else np.zeros_like(self._c)
+        self._c, dual = with_precision(c, self._single).copy(), with_precision(dual, self._single)
+        residual = self._data.image([self._c]) - with_precision(self._y, self._single)
+        g = self._data.function
+        assert isinstance(g, SumSquares | Norm2Ball)
+        self._ascent = Ascent(g, residual, dual, self._shares)
+        self._slope = self._back(dual).copy() if dual.any() else np.zeros_like(self._c)
         self._weights = np.full(c.size, self._given_weights, self._c.real.dtype)
-        self._change = np.zeros_like(self._c)
-        self._latest_dual, self._latest_slope = self._dual.copy(), self._slope.copy()
-        self._seen = np.zeros_like(self._residual)
+        self._change, self._latest_slope = np.zeros_like(self._c), self._slope.copy()
 
     def _latest(self, where: slice = slice(None)) -> Array:
         return self._c[where] + self._change[where]
@@ -152,25 +180,20 @@ class _Solver:
     def widen(self) -> None:
         if self._single:
             self._single = False
-            self._start(self._latest(), self._latest_dual)
+            self._start(self._latest(), self._ascent.latest)
 
     def _back(self, dual: Array) -> Array:
         return self._form.unknowns[0].cast(self._data.maps[0].apply_adjoint(dual))
 
     def advance(self) -> None:
-        number, pace = self._weights.dtype.type, 1 / (self._step * self._norm**2)
-        parts = map(real_view, (self._seen, self._residual, self._dual, self._latest_dual))
-        if push := _ascend(*parts, number(pace), number(_RELAXATION)):
-            # The function sees only lengths, so a single number can stand for the array.
-            (pull,) = self._data.function.dual_prox(np.array([push]), pace)
-            self._latest_dual *= float(pull) / push
-        relax(self._dual, self._latest_dual, _RELAXATION)
+        ascent = self._ascent
+        ascent.step(self._step * self._norm**2, _RELAXATION)
         if isinstance(B := self._data.maps[0], WaveletSamples) and is_complex(self._c):
-            self._seen = B.round_trip(self._latest_dual, self._latest_slope, self._descend)
+            ascent.seen = B.round_trip(ascent.latest, self._latest_slope, self._descend)
         else:
-            self._latest_slope = self._back(self._latest_dual)
+            self._latest_slope = self._back(ascent.latest)
             run_split(self._descend, self._c.size, self._c.nbytes / 4)
-            self._seen = self._data.image([self._change])
+            ascent.seen = self._data.image([self._change])
 
     def _descend(self, start: int, stop: int) -> Array:
         number = self._weights.dtype.type
@@ -194,12 +217,16 @@ class _Solver:
 
     @property
     def _latest_data(self) -> tuple[Array, Array]:
-        return self._residual + self._seen, self._latest_dual
+        return self._ascent.residual + self._ascent.seen, self._ascent.latest
 
     def revise_norm(self) -> None:
         """An estimated norm can be too low. The mode that then grows soon shows the true one."""
-        if (felt := length(self._seen)) > 1.001 * self._norm * (way := length(self._change)) > 0:
+        if (felt := self._ascent.felt()) > 1.001 * self._norm * (way := length(self._change)) > 0:
             self._norm = _NORM_MARGIN * felt / way
+
+    def hasten(self, steps: int) -> None:
+        if isinstance(self._data.function, Norm2Ball):
+            self._ascent.hasten(length(self._latest_slope) / self._norm, steps)
 
     def revise_step(self, sets_floor: bool) -> None:
         """Move towards the step that damps the slowest mode critically.
@@ -229,6 +256,8 @@ class _Solver:
             if self._data.maps[0].row_gain:
                 # With no slow mode, the exact projection does best with half the step.
                 wish = max(wish * min(0.5 + filled, 1), 1 / (curvature * self._norm))
+            else:
+                wish = max(wish, min(_EARLY_BIAS * wish, self._usual_step))
         self._step = math.sqrt(self._step * _STEP_BIAS * max(floor, wish)) or self._step
 
     def _support(self) -> tuple[float, float]:
@@ -239,7 +268,7 @@ class _Solver:
         return math.exp(np.log(used).mean()) if used.size else 0.0, used.size / sizes.size
 
     def point(self) -> Point:
-        duals = [widened(-self._latest_slope), widened(self._latest_dual)]
+        duals = [widened(-self._latest_slope), widened(self._ascent.latest)]
         return Point([widened(self._latest())], duals)
 
 
@@ -275,16 +304,3 @@ def _survey(
             real, imaginary = s.real / weight, s.imag / weight
             ratios[k] = max(ratios[k], real * real + imaginary * imaginary)
     return norm, product, math.sqrt(ratios.max())
-
-
-@kernel
-def _ascend(
-    seen: Array, residual: Array, dual: Array, argument: Array, pace: float, share: float
-) -> float:
-    """Relax the residual, and write the dual step's argument, whose length is returned."""
-    square = 0.0
-    for j in range(seen.size):
-        argument[j] = v = dual[j] + pace * (residual[j] + (seen[j] + seen[j]))
-        residual[j] += share * seen[j]
-        square += v * v
-    return math.sqrt(square)

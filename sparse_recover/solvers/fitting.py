@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparse_recover.arrays import Array, is_single, length, times, widened, with_precision
+from sparse_recover.arrays import Array, is_single, length, squared, times, widened, with_precision
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import InfeasibleError, Term, cast
 from sparse_recover.solvers.functions import Norm2Ball, SumSquares
@@ -77,7 +77,7 @@ class Fit:
         _write_errors(x, gradient, *self._arrays, self._errors)
         if 0 < self._slack < math.inf:
             ball = (self._errors, self._stiffness, self._counts)
-            self._softness = _meet_ball(*ball, self._slack, self._softness)
+            self._softness = meet_ball(*ball, self._slack, self._softness)
         softness = self._stiffness.dtype.type(self._softness)
         _add_pull(
             gradient,
@@ -118,20 +118,20 @@ def _add_pull(
 
 
 @kernel
-def _meet_ball(
-    errors: Array, stiffness: Array, counts: Array, radius: float, guess: float
+def meet_ball(
+    errors: Array, stiffness: Array, counts: Array | None, radius: float, guess: float
 ) -> float:
     """The softness at which the step lands on the ball; infinite if it is inside already."""
-    one, accuracy = counts.dtype.type(1), np.finfo(counts.dtype).eps
+    one, accuracy = stiffness.dtype.type(1), np.finfo(stiffness.dtype).eps
     multiplier = 1 / guess if guess > 0 else 0.0
     # 1/‖residual‖ is concave in the multiplier and nearly linear, which suits Newton's method.
     for _ in range(60):
-        rounded = counts.dtype.type(multiplier)
+        rounded = stiffness.dtype.type(multiplier)
         square, decline = 0.0, 0.0
         for j in range(errors.size):
             factor = one / (one + rounded * stiffness[j])
             error = times(errors[j], factor)
-            part = counts[j] * (error.real * error.real + error.imag * error.imag)
+            part = squared(error) if counts is None else counts[j] * squared(error)
             square += part
             decline += part * stiffness[j] * factor
         ratio = math.sqrt(square) / radius

@@ -285,3 +285,44 @@ def test_a_matrix_beside_a_basis_is_solved_exactly(synthesis, fit):
     assert_agrees(result, "working set", 1e-7)
     for dual, constraint in zip(duals, constraints, strict=True):
         np.testing.assert_allclose(dual, constraint.dual_value, atol=1e-4)
+
+
+def coil_scan(shape, rough):
+    """Smooth maps, or rough ones of uneven strength, which defeat the guess at the dual's steps."""
+    position = np.indices(shape).sum(axis=0) / sum(shape)
+    maps = np.array([np.exp((4j * k - 3) * (position - k / 3) ** 2) for k in range(4)])
+    maps = maps * 30 * random_array(maps.shape, True) if rough else maps
+    A = sr.MultiCoil(maps, sr.uniform_mask(shape, 0.6), centered=True)
+    clean = A @ np.sign(position - 0.4)
+    return A, clean + 0.05 * clean.std() * random_array(A.dimsd, True)
+
+
+@pytest.mark.parametrize("shape", [(64,), (8, 12), (4, 4, 6)])
+@pytest.mark.parametrize("rough", [False, True])
+@pytest.mark.parametrize("real", [False, True])
+def test_coils_are_mixed_without_changing_the_answer(shape, rough, real):
+    (A, y), W = coil_scan(shape, rough), sr.Wavelet(shape, "haar", 1)
+    result = sr.lasso(A, y, 0.02 * abs(A.H @ y).max(), transform=W, real=real)
+    radius = np.linalg.norm(A @ result.x - y)
+    assert_agrees(result, "steps on the coefficients")
+    ball = sr.basis_pursuit(A, y, epsilon=radius, transform=W, real=real)
+    (constraint,) = ball.problem.constraints
+    multiplier = constraint.dual_value
+    assert_agrees(ball, "steps on the coefficients", 3e-4)
+    assert multiplier == pytest.approx(constraint.dual_value, rel=0.02)
+
+
+def test_a_warm_start_carries_through_mixed_coils():
+    A, y = coil_scan((16, 16), rough=False)
+    cold = sr.lasso(A, y, 0.01, transform=sr.Wavelet(A.dims, "haar"))
+    assert sr.solve(cold.problem).iterations <= cold.iterations / 4
+
+
+def test_a_ball_that_is_mostly_noise_is_met_quickly():
+    A = sr.operator(random_array((3000, 100), True)) @ sr.Fourier(100)
+    y = A @ sparse_signal(100, 20) + 3 * random_array(3000, True, seed=1)
+    penalised = sr.lasso(A, y, 0.004 * abs(A.H @ y).max(), tol=1e-8)
+    result = sr.basis_pursuit(A, y, epsilon=np.linalg.norm(A @ penalised.x - y))
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(abs(penalised.x).sum(), rel=2e-4)
+    assert result.iterations < 150
