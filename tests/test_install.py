@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -25,3 +26,9 @@ def test_an_install_with_nowhere_to_write_works(tmp_path):
         [sys.executable, "-c", JOB], cwd=tmp_path, env=os.environ | places, capture_output=True
     )
     assert run.stdout.strip() == b"[[3.0, 5.0, 0.0]]", run.stderr.decode()
+
+
+def test_importing_leaves_the_garbage_collector_as_it_was():
+    assert gc.isenabled()
+    job = "import gc; gc.disable(); import sparse_recover; assert not gc.isenabled()"
+    subprocess.run([sys.executable, "-c", job], check=True)
