@@ -68,13 +68,22 @@ def length(a: Array) -> float:
     return math.sqrt(inner(a, a))
 
 
+def rms(values: Array) -> float:
+    return length(values) / math.sqrt(values.size)
+
+
+def positive_multiple(image: Array, x: Array, tolerance: float) -> float | None:
+    """c > 0, if image = c x to this relative `tolerance`."""
+    gain = inner(image, x) / inner(x, x)
+    return gain if gain > 0 and length(image - gain * x) <= tolerance * length(image) else None
+
+
 @kernel
 def separation(a: Array, b: Array) -> float:
     """‖a − b‖ for flat arrays, with no temporary."""
     total = 0.0
     for j in range(a.size):
-        way = a[j] - b[j]
-        total += way.real * way.real + way.imag * way.imag
+        total += squared(a[j] - b[j])
     return math.sqrt(total)
 
 

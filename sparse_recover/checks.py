@@ -86,6 +86,17 @@ def as_shaped(value: Any, name: str, shape: Shape, owner: str, **options: bool) 
     return array.reshape(shape)
 
 
+def require_same_layout(dims: Shape, shape: Shape, name: str) -> None:
+    """Refuse a transform of `dims` that would misread an array of `shape`. Either may be flat."""
+    given, wanted = ([n for n in sides if n > 1] for sides in (shape, dims))
+    is_flat = min(len(given), len(wanted)) <= 1
+    if math.prod(given) != math.prod(wanted) or (given != wanted and not is_flat):
+        raise ValueError(
+            f"{name} has shape {shape}, but transform takes shape {dims}. "
+            "Build the transform for that shape."
+        )
+
+
 def as_mask(value: Any, name: str, shape: Shape | None = None) -> Array:
     """`value` as booleans that select at least one sample."""
     mask = as_array(value, name) != 0
@@ -122,6 +133,13 @@ def as_number(value: Any, name: str, *, positive: bool = False) -> float:
         kind = "positive" if positive else "non-negative"
         raise ValueError(f"{name} must be a finite, {kind} number, got {number}.")
     return number
+
+
+def as_sigma(value: Any) -> float | None:
+    """A noise level, or None if it is to be estimated."""
+    if value is None or (isinstance(value, str) and as_choice(value, "sigma", ["auto"])):
+        return None
+    return as_number(value, "sigma")
 
 
 def as_count(value: Any, name: str, *, least: int = 1) -> int:

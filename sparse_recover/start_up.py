@@ -1,4 +1,4 @@
-"""Importing makes many objects and no garbage, so collections then are time lost."""
+"""Start quickly. Imports, numba's late ones too, make no garbage, so none is looked for."""
 
 import gc
 from collections.abc import Iterator

@@ -2,14 +2,13 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Shape, length
-from sparse_recover.checks import as_array, as_choice, as_count, as_number
+from sparse_recover.arrays import Array, Shape, rms
+from sparse_recover.checks import as_array, as_choice, as_count, as_number, as_sigma
 from sparse_recover.estimators.frames import Frame
 from sparse_recover.estimators.invariant import denoise_invariantly
 from sparse_recover.estimators.noise import (
@@ -20,7 +19,7 @@ from sparse_recover.estimators.noise import (
     median_sigma,
     real_if_possible,
 )
-from sparse_recover.estimators.rules import RULES, as_levels, weigh_in_place
+from sparse_recover.estimators.rules import RULES, as_levels
 from sparse_recover.estimators.shrinkage import Shrinkage
 from sparse_recover.estimators.thresholds import THRESHOLDS
 from sparse_recover.operators.wavelet import Wavelet
@@ -64,9 +63,8 @@ def denoise(
     y = as_array(y, "y")
     dtype, y = y.dtype, real_if_possible(y)
     shifts = as_count(shifts, "shifts")
-    if isinstance(sigma, str):
-        as_choice(sigma, "sigma", ["auto"])
-        sigma = None
+    if channel_axis is None or isinstance(sigma, str):
+        sigma = as_sigma(sigma)
     channels = y[None] if channel_axis is None else channels_first(y, channel_axis)
     shape = channels.shape[1:] or (1,)
     method: _Method = _invariantly
@@ -76,7 +74,6 @@ def denoise(
         shape = max(frame.operator.dims, shape, key=_dimension)
         method = functools.partial(_in_frame, frame, *_settle(frame, threshold, rule), shifts)
     if channel_axis is None:
-        sigma = None if sigma is None else as_number(sigma, "sigma")
         return method(y.reshape(shape), sigma).reshape(y.shape).astype(dtype, copy=False)
     estimates = _by_channel(channels.reshape(-1, *shape), sigma, method, transform is None)
     return np.ascontiguousarray(
@@ -129,10 +126,7 @@ def _in_frame(
         if rule:
             return estimate
         del kept
-        pilot = frame.analyse(estimate)
-        for values, atoms in frame.details(coefficients):
-            weigh_in_place(values, atoms.band.of(pilot), sigma * atoms.norm)
-        return frame.synthesise(coefficients, y)
+        return frame.wiener(coefficients, estimate, [sigma * atoms.norm for atoms in frame.atoms])
 
     total = shrunk(coefficients)
     _, *offsets = itertools.product(*(range(min(shifts, side)) for side in y.shape))
@@ -157,7 +151,7 @@ def _frame_sigma(frame: Frame, y: Array, coefficients: Array) -> float:
 
 def _is_negligible(sigma: float, y: Array) -> bool:
     """Whether the noise is lost in the rounding of a typical sample."""
-    return sigma <= np.finfo(y.dtype).eps * length(y) / math.sqrt(y.size)
+    return sigma <= np.finfo(y.dtype).eps * rms(y)
 
 
 def _by_channel(channels: Array, sigma: Any, method: _Method, decorrelate: bool) -> Array:

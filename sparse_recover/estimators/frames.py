@@ -1,12 +1,15 @@
 """What shrinkage needs to know of a transform: that it is tight, and its atoms' norms."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Shape, gaussian, inner, length
+from sparse_recover.arrays import Array, Shape, gaussian, positive_multiple
+from sparse_recover.checks import require_same_layout
+from sparse_recover.estimators.rules import weigh_in_place
 from sparse_recover.operators.algebra import OnReal, split_multiple
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.base import Operator
@@ -64,13 +67,7 @@ class Frame:
 
     def check_signal(self, x: Array, shape: Shape, name: str) -> None:
         """Refuse an array that the transform would misread; `shape` is that of one channel."""
-        given, wanted = ([n for n in sides if n > 1] for sides in (shape, self.operator.dims))
-        is_flat = min(len(given), len(wanted)) <= 1
-        if math.prod(given) != math.prod(wanted) or (given != wanted and not is_flat):
-            raise ValueError(
-                f"{name} has shape {shape}, but transform takes shape {self.operator.dims}. "
-                "Build the transform for that shape."
-            )
+        require_same_layout(self.operator.dims, shape, name)
         if self.operator.real_input and x.dtype.kind == "c":
             raise ValueError(
                 f"{name} is complex, but transform takes only real input. "
@@ -92,14 +89,23 @@ class Frame:
         x = np.ascontiguousarray(x if like.dtype.kind == "c" else x.real, dtype=like.dtype)
         return x if self.gain == 1 else x / self.gain
 
+    def wiener(self, coefficients: Array, pilot: Array, levels: Sequence[float | Array]) -> Array:
+        """Synthesise after scaling each detail by p² / (p² + level²), where p is that of `pilot`.
+
+        `levels` has the noise of each band. The `coefficients` are overwritten.
+        """
+        guide = self.analyse(pilot)
+        for atoms, level in zip(self.atoms, levels, strict=True):
+            if atoms.band.scale and np.any(level):
+                weigh_in_place(atoms.band.of(coefficients), atoms.band.of(guide), level)
+        return self.synthesise(coefficients, pilot)
+
 
 def _tight_gain(op: Operator) -> float | None:
     if op.column_gain is not None:
         return op.column_gain or None
     x = gaussian(op.shape[1], complex=not (op.is_real or op.real_input))
-    back = op.apply_adjoint(op.apply(x))
-    gain = inner(back, x) / inner(x, x)
-    return gain if gain > 0 and length(back - gain * x) <= _TIGHTNESS * length(back) else None
+    return positive_multiple(op.apply_adjoint(op.apply(x)), x, _TIGHTNESS)
 
 
 def _atoms(op: Operator) -> list[Atoms]:

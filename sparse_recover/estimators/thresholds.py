@@ -72,6 +72,14 @@ def universal_multiple(n: int, freedom: int) -> float:
     return float(_exceeded_with(1 / n, freedom))
 
 
+def theorem_multiple(universal: float, constant: float = 16) -> float:
+    """√A (1 + universal), for which basis selection has an oracle inequality if A exceeds 8.
+
+    The default A minimises that inequality's factor, A / (1 − 8 / A).
+    """
+    return math.sqrt(constant) * (1 + universal)
+
+
 def equivalent_multiple(real_multiple: float, freedom: int) -> float:
     """The multiple that noise exceeds about as often as real noise exceeds `real_multiple`."""
     return 1 + (real_multiple - 1) / math.sqrt(freedom)

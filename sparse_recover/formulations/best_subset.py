@@ -9,7 +9,7 @@ from typing import Any
 import cvxpy as cp
 
 from sparse_recover.checks import as_choice, as_number
-from sparse_recover.formulations.criteria import PER_COLUMN, criterion_costs, estimate_noise
+from sparse_recover.formulations.criteria import PER_COLUMN, criterion_costs
 from sparse_recover.formulations.measurement import Measurement, measure, refuse_conflicts
 from sparse_recover.formulations.models import penalised, within_budget
 from sparse_recover.modeling import Result, l0, solve
@@ -22,6 +22,7 @@ from sparse_recover.solvers.subset import (
     every_size,
     planning,
 )
+from sparse_recover.solvers.subset.noise import estimate_noise
 
 __all__ = ["best_subset", "best_subsets"]
 
@@ -88,7 +89,7 @@ def best_subset(
         # No model states EBIC's penalty, but its answer is the best subset of its own size.
         size = cp.Parameter(nonneg=True, name="k", value=problem.k)
         model = within_budget(data, _counter(problem), size)
-    result = solve(model, time_limit=time_limit, **_planned({"dtype": data.dtype, **options}, plan))
+    result = solve(model, time_limit=time_limit, **_planned(data, options, plan))
     if criterion == "ebic":
         size.value = chosen["k"] = int(_counter(problem)(model.variables()[0]).value)
     return replace(result, chosen=chosen)
@@ -125,11 +126,14 @@ def best_subsets(
     def plan(form: Form) -> list[Method]:
         return [planning.proof(form, problem, largest(every_size(problem)))]
 
-    whole = solve(within_budget(data, _counter(problem), problem.k), **_planned(options, plan))
+    whole = solve(
+        within_budget(data, _counter(problem), problem.k), **_planned(data, options, plan)
+    )
+    assert whole.x is not None
     return [
         replace(
             whole,
-            x=point.x.reshape(data.A.dims).copy(),
+            x=point.x.reshape(data.A.dims).astype(whole.x.dtype),
             value=point.value,
             gap=planning.relative_gap(point),
             status="optimal" if point.proved else whole.status,
@@ -160,7 +164,9 @@ def _timed_noise(problem: SubsetProblem, time_limit: float | None) -> tuple[floa
     return estimate_noise(problem, time_limit / 2), max(deadline - time.perf_counter(), 0.0)
 
 
-def _planned(options: dict[str, Any], plan: Callable[[Form], list[Method]]) -> dict[str, Any]:
+def _planned(
+    data: Measurement, options: dict[str, Any], plan: Callable[[Form], list[Method]]
+) -> dict[str, Any]:
     if options.get("solver") not in (None, "auto", "matrix-free"):
         raise ValueError(f"{options['solver']} cannot select subsets; choose a method= instead.")
-    return {**options, "solver": plan}
+    return {"dtype": data.dtype, **options, "solver": plan}

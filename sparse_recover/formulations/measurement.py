@@ -9,7 +9,13 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array, Shape, is_complex, is_single, with_precision
-from sparse_recover.checks import as_array, as_choice, as_number, as_shape, as_shaped
+from sparse_recover.checks import (
+    as_array,
+    as_shape,
+    as_shaped,
+    as_sigma,
+    require_same_layout,
+)
 from sparse_recover.operators import Diagonal, Mask, Operator, operator
 from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.matrix import Matrix
@@ -81,7 +87,7 @@ def measure(
     y = as_shaped(y, "y", A.dimsd, "the output of A", finite=not is_per_measurement(sigma))
     dtype, y = np.float32 if is_single(y) else np.float64, with_precision(y, False)
     if not is_per_measurement(sigma):
-        data = Measurement(A, y, False, bool(nonneg), _known_level(sigma))
+        data = Measurement(A, y, False, bool(nonneg), as_sigma(sigma))
     else:
         data = _whitened(Measurement(A, y, False, bool(nonneg)), _levels(sigma, A.dimsd))
     A = _with_shape(data.A, shape, transform)
@@ -127,20 +133,8 @@ def _with_shape(A: Operator, shape: Any, transform: Operator | None) -> Operator
         A = operator(A, as_shape(shape))
     if transform is None:
         return A
-    ours, theirs = ([side for side in op.dims if side > 1] for op in (A, transform))
-    is_flat = min(len(ours), len(theirs)) <= 1
-    if transform.shape[1] != A.shape[1] or (ours != theirs and not is_flat):
-        raise ValueError(
-            f"transform takes shape {transform.dims}, but the unknown has shape {A.dims}. "
-            "Build the transform for that shape."
-        )
+    require_same_layout(transform.dims, A.dims, "the unknown")
     return A.reshaped(transform.dims) if shape is None and len(A.dims) == 1 else A
-
-
-def _known_level(sigma: Any) -> float | None:
-    if sigma is None or (is_auto(sigma) and as_choice(sigma, "sigma", ["auto"])):
-        return None
-    return as_number(sigma, "sigma")
 
 
 def _levels(sigma: Any, shape: Shape) -> Array:

@@ -13,8 +13,10 @@ from sparse_recover.checks import as_array, as_count, as_number
 from sparse_recover.formulations.measurement import measure
 from sparse_recover.formulations.models import Family, l1_penalty
 from sparse_recover.formulations.refit import fit_support
-from sparse_recover.formulations.session import Session, warned
+from sparse_recover.formulations.session import Session
+from sparse_recover.modeling.warning import warned
 from sparse_recover.solvers import explicit
+from sparse_recover.solvers.driver import INTERRUPTED, STOPPED_BY_CALLBACK
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,10 +152,7 @@ def _path(session: Session, family: Family, values: Array) -> Path:
         x[k] = np.nan if result.x is None else result.x.ravel()
         if result.status != "optimal":
             failure = result
-        if (
-            result.message in ("Interrupted.", "Stopped by the callback.")
-            or not session.remaining()
-        ):
+        if result.message in (INTERRUPTED, STOPPED_BY_CALLBACK) or not session.remaining():
             message = result.message or "Stopped at the time limit; raise time_limit."
             if "user_limit" in statuses:
                 failure = replace(result, status="user_limit", message=message)

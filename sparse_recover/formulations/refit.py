@@ -12,8 +12,9 @@ import scipy.sparse
 from sparse_recover.arrays import Array
 from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1
-from sparse_recover.formulations.session import Session, warned
+from sparse_recover.formulations.session import Session
 from sparse_recover.modeling import Result
+from sparse_recover.modeling.warning import warned
 from sparse_recover.operators import Mask
 
 # Factorising more entries than this takes longer than iterating.

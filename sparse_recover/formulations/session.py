@@ -2,9 +2,7 @@
 
 import functools
 import math
-import sys
 import time
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,7 +10,10 @@ from typing import Any
 import cvxpy as cp
 
 from sparse_recover.checks import as_number
-from sparse_recover.modeling import NotOptimalWarning, Result, solve
+from sparse_recover.modeling import Result
+from sparse_recover.modeling.solving import solve_quietly
+from sparse_recover.modeling.warning import warned
+from sparse_recover.solvers.driver import INTERRUPTED
 
 # The share of the time limit after which a search leaves the rest to the final solve.
 _SEARCH_SHARE = 0.6
@@ -51,9 +52,7 @@ class Session:
     def quietly(self, problem: cp.Problem, **overrides: Any) -> Result:
         """Solve in the time that is left, and leave the status to the caller."""
         options = {**self.options, "time_limit": self.remaining(), **overrides}
-        # Only for solves called from here; `catch_warnings` would not be safe on threads.
-        warnings.filterwarnings("ignore", category=NotOptimalWarning, module=__name__)
-        result = solve(problem, **options)
+        result = solve_quietly(problem, **options)
         if result.status == "user_limit" and not self.remaining():
             message = f"Stopped at the time limit of {self._limit:g} s; raise time_limit to go on."
             return replace(result, message=message)
@@ -63,7 +62,7 @@ class Session:
         """A loose, warm solve within a search."""
         limits = {"tol": tol, "max_iter": max_iter, "time_limit": self.remaining(_SEARCH_SHARE)}
         result = self.quietly(problem, warm_start=True, callback=None, **limits)
-        if result.message == "Interrupted.":
+        if result.message == INTERRUPTED:
             raise InterruptedSearchError(result)
         return result
 
@@ -75,17 +74,6 @@ class Session:
             message = "The time limit cut the choice of weight short; raise time_limit."
             result = replace(result, status="user_limit", message=message)
         return warned(replace(result, chosen=self.chosen) if self.chosen else result)
-
-
-def warned(result: Result) -> Result:
-    """Warn of any status but "optimal", at the line that called into the package."""
-    if result.status != "optimal":
-        frame, level = sys._getframe(), 1
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith("sparse_recover."):
-            frame, level = frame.f_back, level + 1
-        message = f"Status {result.status}. {result.message}"
-        warnings.warn(message, NotOptimalWarning, stacklevel=level)
-    return result
 
 
 def interruptible[**P](formulation: Callable[P, Result]) -> Callable[P, Result]:

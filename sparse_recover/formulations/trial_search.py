@@ -10,12 +10,12 @@ import cvxpy as cp
 import numpy as np
 import scipy.optimize
 
-from sparse_recover.arrays import Array, inner, length
+from sparse_recover.arrays import Array, inner, rms
 from sparse_recover.estimators import estimate_sigma
 from sparse_recover.formulations import risk
+from sparse_recover.formulations.cross_validation import folds
 from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1, Choice, Family
-from sparse_recover.formulations.path_search import folds
 from sparse_recover.formulations.session import Session
 from sparse_recover.mapping import mapper
 
@@ -59,7 +59,7 @@ def choose_by_risk(session: Session, family: Family, select: str) -> Choice:
     def scores_with(rung: int, value: float) -> dict[int, float]:
         nonlocal like_noise
         fitted = data.A @ fit.solution(value)
-        nudge.value = size = _NUDGE * (_rms(fitted - data.y) or 1e-9 * _rms(data.y))
+        nudge.value = size = _NUDGE * (rms(fitted - data.y) or 1e-9 * rms(data.y))
         responses = [(data.A @ other.solution(value) - fitted) / size for other in nudged]
         trials[rung] = risk.Trial(fitted - data.y, responses)
         best = min(trials, key=lambda k: risk.score(family, trials[k], like_noise, select))
@@ -119,7 +119,7 @@ def choose_by_discrepancy(session: Session, family: Family) -> Choice:
                 return 0.0
             x = fit.solution(guess * _STEP**rung, _TOL / 10)
             # Only too small a bound leaves a selector with no solution.
-            excesses[rung] = -1.0 if x is None else _rms(data.residual(x)) / sigma - 1
+            excesses[rung] = -1.0 if x is None else rms(data.residual(x)) / sigma - 1
         return excesses[rung]
 
     rung, direction = 0.0, -math.copysign(1, excess(0))
@@ -134,8 +134,8 @@ def choose_by_discrepancy(session: Session, family: Family) -> Choice:
 def first_guess(family: Family) -> float:
     """The weight that matches the noise's correlation with a typical column."""
     data, penalty = family.data, family.penalty
-    sigma = data.sigma or _rough_sigma(data) or 0.01 * _rms(data.y)
-    guess = sigma * _rms(data.A.apply_adjoint(risk.white_probes(data, 1)[0]))
+    sigma = data.sigma or _rough_sigma(data) or 0.01 * rms(data.y)
+    guess = sigma * rms(data.A.apply_adjoint(risk.white_probes(data, 1)[0]))
     if isinstance(penalty, L1):
         guess /= np.mean(penalty.weights) or 1
         guess /= 1 if penalty.transform is None else penalty.transform.norm
@@ -147,7 +147,7 @@ def _rough_sigma(data: Measurement) -> float:
     if data.has_complex_noise or data.size < 3:
         return estimate_sigma(data.y)
     # Unlike a median, this sees noise that is loud in only part of y.
-    return _rms(np.diff(data.y.ravel(), 2)) / math.sqrt(6)
+    return rms(np.diff(data.y.ravel(), 2)) / math.sqrt(6)
 
 
 def _climb(
@@ -181,7 +181,3 @@ def _next_rung(scores: dict[int, float], best: int) -> int | None:
         if behind > (1 + _LEAST_GAIN) * scores[best]:
             return best + direction
     return None
-
-
-def _rms(values: Array) -> float:
-    return length(values) / math.sqrt(values.size)

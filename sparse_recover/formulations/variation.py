@@ -9,7 +9,6 @@ import pylops
 from sparse_recover.checks import as_array, as_number
 from sparse_recover.formulations.measurement import (
     Measurement,
-    as_transform,
     as_weights,
     is_auto,
     measure,
@@ -26,6 +25,8 @@ from sparse_recover.formulations.selection import fit_chosen, noise_level
 from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.modeling import Result, tv
 from sparse_recover.operators import Identity, Operator, operator
+from sparse_recover.operators.algebra import Adjoint, factors_of, unrestricted
+from sparse_recover.operators.foreign import Foreign
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.norms import atom_norms
 
@@ -39,6 +40,7 @@ def tv_denoise(
     sigma: Any = "auto",
     select: str | None = None,
     isotropic: bool = True,
+    real: bool = False,
     nonneg: bool = False,
     **options: Any,
 ) -> Result:
@@ -55,8 +57,9 @@ def tv_denoise(
     A = _identity(y)
     if radius is None:
         given = {"lam": lam, "epsilon": epsilon, "sigma": sigma, "select": select}
-        return tv_recover(A, y, isotropic=isotropic, nonneg=nonneg, **given, **options)
-    data, penalty = measure(A, y, sigma=sigma, nonneg=nonneg), partial(tv, isotropic=isotropic)
+        return tv_recover(A, y, isotropic=isotropic, real=real, nonneg=nonneg, **given, **options)
+    data = measure(A, y, sigma=sigma, real=real, nonneg=nonneg)
+    penalty = partial(tv, isotropic=isotropic)
     return Session(options, data.dtype).finish(
         within_budget(data, penalty, as_number(radius, "radius"))
     )
@@ -129,11 +132,11 @@ def tv_dantzig(
 
 
 def _measure_image(
-    A: Any, y: Any, shape: Any, transform: Any = None, **options: Any
+    A: Any, y: Any, shape: Any, transform: Operator | None = None, **options: Any
 ) -> Measurement:
-    data = measure(A, y, shape=shape, transform=as_transform(transform), **options)
+    data = measure(A, y, shape=shape, transform=transform, **options)
     # A flattened image would silently get the TV of a signal.
-    if len(data.A.dims) == 1 and shape is None and not any(map(_knows_shape, (A, transform))):
+    if len(data.A.dims) == 1 and shape is None and all(map(_is_shapeless, (data.A, transform))):
         raise ValueError(
             f"A is a bare matrix, so the unknown's shape is not known. Pass shape=, such as "
             f"(rows, columns) for an image or {data.A.dims} for a signal."
@@ -141,8 +144,14 @@ def _measure_image(
     return data
 
 
-def _knows_shape(op: Any) -> bool:
-    return isinstance(op, pylops.LinearOperator) and not isinstance(op, Matrix | pylops.MatrixMult)
+def _is_shapeless(op: Operator | None) -> bool:
+    if op is None:
+        return True
+    last = factors_of(unrestricted(op))[-1]
+    last = last.inner if isinstance(last, Adjoint) else last
+    if isinstance(last, Foreign):
+        return not isinstance(last.source, pylops.LinearOperator)
+    return isinstance(last, Matrix)
 
 
 def _identity(y: Any) -> Operator:

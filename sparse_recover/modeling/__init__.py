@@ -3,7 +3,8 @@
 from sparse_recover.modeling.atoms import tv
 from sparse_recover.modeling.l0 import l0
 from sparse_recover.modeling.many import solve_many
-from sparse_recover.modeling.solving import NotOptimalWarning, solve
+from sparse_recover.modeling.solving import solve
+from sparse_recover.modeling.warning import NotOptimalWarning
 from sparse_recover.solvers.result import Result
 
 __all__ = ["NotOptimalWarning", "Result", "l0", "solve", "solve_many", "tv"]

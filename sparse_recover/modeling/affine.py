@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparse_recover.arrays import Array, Shape
-from sparse_recover.operators.algebra import Identity, product, same_factors, scaled, split_multiple
+from sparse_recover.operators.algebra import (
+    Identity,
+    Scalar,
+    factors_of,
+    product,
+    same_factors,
+    scaled,
+    split_multiple,
+)
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Gather
@@ -28,8 +36,13 @@ class Affine:
 
     def then(self, op: Operator) -> Affine:
         """`op` applied to this."""
-        image = self._changed(lambda inner: product(op, inner), op.apply, op.shape[0])
-        return replace(image, source=self.constant if split_multiple(op)[0] == 1 else None)
+        outer, *rest = factors_of(op)
+        source = self.constant
+        if rest and source is not None:
+            source = product(*rest).apply(source)
+        maps = {block: product(op, inner) for block, inner in self.maps.items()}
+        constant = None if source is None else outer.apply(source)
+        return Affine(maps, constant, op.shape[0], None if isinstance(outer, Scalar) else source)
 
     def gathered(self, shape: Shape, indices: Array) -> Affine:
         """The entries at flat `indices` of this, seen as an array of `shape`."""

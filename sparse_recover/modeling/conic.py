@@ -9,14 +9,14 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, rms
 from sparse_recover.modeling.affine_rules import UnknownAtomError
 from sparse_recover.operators.algebra import OnReal
 from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.lowering import estimate_nonzeros, real_matrix
 from sparse_recover.solvers import functions as fn
 from sparse_recover.solvers.driver import Settings
-from sparse_recover.solvers.form import Form, Point, Term, rms
+from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.scales import first_guess, first_penalties
 from sparse_recover.solvers.snapping import snap

@@ -56,6 +56,12 @@ def solve_conic(problem: cp.Problem, atom: str, solver: str, settings: Settings)
     return Result(x, status, float(problem.value), gap, iterations, [], method, problem, message)
 
 
+def _options(solver: str, settings: Settings) -> dict[str, Any]:
+    limit = {"CLARABEL": "max_iter", "ECOS": "max_iters", "SCS": "max_iters"}.get(solver)
+    counted = {limit: settings.max_iter} if limit and settings.max_iter else {}
+    return accuracy_options(solver, settings) | counted
+
+
 def _solve_in_natural_units(problem: cp.Problem, settings: Settings) -> tuple[Solution, str]:
     """Clarabel's solution, which the variables then hold, and any reason to doubt it."""
     data, chain, inverse = problem.get_problem_data("CLARABEL", solver_opts={})
@@ -63,7 +69,7 @@ def _solve_in_natural_units(problem: cp.Problem, settings: Settings) -> tuple[So
     scaled, price = in_units(data, units)
 
     def attempt(data: dict[str, Any]) -> Any:
-        options = accuracy_options("CLARABEL", settings)
+        options = _options("CLARABEL", settings)
         raw = chain.solve_via_data(problem, data, solver_opts=options)
         if str(raw.status) == "NumericalError":
             # Repeated equalities, as in a real image's Fourier samples, need a firmer pivot.
@@ -117,7 +123,7 @@ def _solve_as_written(
 ) -> tuple[Solution, str]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        problem.solve(solver, **accuracy_options(solver, settings))
+        problem.solve(solver, **_options(solver, settings))
     solution, (data, _, _) = problem.solution, problem.get_problem_data(reader)
     units = natural_units(data)
     if _is_near_one(units, in_units(data, units)[1]):

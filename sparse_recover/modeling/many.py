@@ -4,7 +4,6 @@ import io
 import math
 import pickle
 import threading
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,9 +14,11 @@ from cvxpy.lin_ops.lin_utils import get_id
 
 from sparse_recover.checks import as_shaped
 from sparse_recover.mapping import map_over
-from sparse_recover.modeling.solving import NotOptimalWarning, solve
+from sparse_recover.modeling.solving import solve_quietly
+from sparse_recover.modeling.warning import warn
 from sparse_recover.modeling.writing import write
 from sparse_recover.operators.base import Operator
+from sparse_recover.solvers.driver import INTERRUPTED
 from sparse_recover.solvers.result import Result
 
 _MOST_LISTED = 10
@@ -59,11 +60,9 @@ def solve_many(
     results = [batch.result(row, answer) for row, answer in zip(rows, answers, strict=True)]
     if short := [index for index, result in enumerate(results) if result.status != "optimal"]:
         first = results[short[0]]
-        warnings.warn(
+        warn(
             f"{len(short)} of {len(results)} results are not optimal, starting with those at "
-            f"{short[:_MOST_LISTED]}. The first has status {first.status}. {first.message}",
-            NotOptimalWarning,
-            stacklevel=2,
+            f"{short[:_MOST_LISTED]}. The first has status {first.status}. {first.message}"
         )
     return results
 
@@ -98,10 +97,8 @@ class _Batch:
                 pass
         problem, parameters = self.copies[thread]
         _assign(parameters, row)
-        # Only for solves called from here; `catch_warnings` would not be safe on threads.
-        warnings.filterwarnings("ignore", category=NotOptimalWarning, module=__name__)
-        result = solve(problem, **self.options)
-        if result.message == "Interrupted.":
+        result = solve_quietly(problem, **self.options)
+        if result.message == INTERRUPTED:
             raise KeyboardInterrupt
         return _Answer(
             replace(result, problem=None),
@@ -114,7 +111,7 @@ class _Batch:
         if isinstance(answer, BaseException):
             status, message = "solver_error", f"{type(answer).__name__}: {answer}"
             if isinstance(answer, KeyboardInterrupt):
-                status, message = "user_limit", "Interrupted."
+                status, message = "user_limit", INTERRUPTED
             return Result(None, status, math.nan, math.inf, 0, [], "no answer", None, message)
         problem, parameters = self._copy()
         _assign(parameters, row)

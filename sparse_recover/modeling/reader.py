@@ -101,7 +101,7 @@ class _Reader:
             if not constraint.value():
                 raise InfeasibleError(f"The constraint {constraint} has no variable, and is false.")
             return
-        convert: Callable[[Array], Any] = np.asarray
+        convert: Callable[[Array], Any] | None = np.asarray
         if isinstance(constraint, Equality | Zero):
             self._add_term(Norm2Ball(), e)
         elif e.is_affine():
@@ -112,29 +112,44 @@ class _Reader:
             convert = self._add_sublevel(e)
         else:
             convert = self._add_bounds(constraint)
-        self.duals[constraint.id] = (len(self.terms) - 1, convert)
+        if convert is not None:
+            self.duals[constraint.id] = (len(self.terms) - 1, convert)
 
-    def _add_sublevel(self, e: cp.Expression) -> Callable[[Array], Any]:
-        """One function at most a constant."""
+    def _add_sublevel(self, e: cp.Expression) -> Callable[[Array], Any] | None:
+        """One function at most a constant. None if that always holds."""
         pieces = list(read(e, 1.0))
         constants = [p for p in pieces if isinstance(p, Linear) and p.argument.is_constant()]
-        level = -sum(float(np.sum(p.weights * dense_value(p.argument))) for p in constants)
-        piece = _joined([p for p in pieces if not any(p is c for c in constants)])
+        values = (p.weights * dense_value(p.argument, finite=False) for p in constants)
+        level = -sum(float(np.sum(value)) for value in values)
+        varying = [p for p in pieces if not any(p is c for c in constants)]
+        if level == np.inf or (not varying and _feasible_level(level) >= 0):
+            return None
+        piece = _joined(varying)
         function = piece.function.sublevel(_feasible_level(level))
         if function is None:
             raise UnknownAtomError(f"a bound on {type(piece.function).__name__}")
         self._add_term(function, piece.argument)
         return lambda y: piece.function.multiplier(y, level)
 
-    def _add_bounds(self, constraint: cp.Constraint) -> Callable[[Array], Any]:
-        """A magnitude or a group's norm at most a constant, entry by entry."""
+    def _add_bounds(self, constraint: cp.Constraint) -> Callable[[Array], Any] | None:
+        """A magnitude or a group's norm at most a constant, wherever that is finite."""
         left, right = constraint.args[0], constraint.args[-1]
         if not right.is_constant() or left.shape != constraint.shape:
             raise UnknownAtomError("a variable bound on a magnitude")
         grouped, group = as_groups(left)
-        bounds = _feasible_level(compact(np.broadcast_to(dense_value(right), left.shape)))
-        self._add_term(Bounded(bounds, group), grouped)
-        return lambda y: group_norms(y, group)
+        bounds = np.broadcast_to(dense_value(right, finite=False), left.shape).reshape(-1)
+        if not (finite := np.isfinite(_feasible_level(bounds))).any():
+            return None
+        if not finite.all():
+            grouped = cp.reshape(grouped, (group, left.size), "C")[:, finite]
+        self._add_term(Bounded(compact(bounds[finite]), group), grouped)
+
+        def multipliers(y: Array) -> Array:
+            values = np.zeros(finite.size)
+            values[finite] = group_norms(y, group)
+            return values
+
+        return multipliers
 
     def _add_term(self, function: Function, argument: cp.Expression) -> None:
         self._append(function, self._affine(argument), argument.is_complex())

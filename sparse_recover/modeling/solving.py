@@ -1,7 +1,7 @@
 """`solve`: from a CVXPY problem to a certified answer."""
 
+import inspect
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,6 +16,7 @@ from sparse_recover.modeling.affine_rules import UnknownAtomError
 from sparse_recover.modeling.l0 import refuse_l0
 from sparse_recover.modeling.reader import Model, read_problem
 from sparse_recover.modeling.validation import refuse_nonconvex, validate
+from sparse_recover.modeling.warning import warning
 from sparse_recover.modeling.writing import write
 from sparse_recover.solvers.driver import Outcome, Settings, drive
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
@@ -30,10 +31,7 @@ from sparse_recover.solvers.splitting import splitting
 Planner = Callable[[Form], Iterable[Method]]
 
 
-class NotOptimalWarning(UserWarning):
-    """A solve ended with a status other than "optimal"."""
-
-
+@warning
 def solve(
     problem: cp.Problem,
     *,
@@ -84,9 +82,11 @@ def solve(
     except UnknownAtomError as error:
         refuse_l0(problem)
         result = fallback.solve_conic(problem, str(error), str(solver), settings)
-    if result.status != "optimal":
-        warnings.warn(f"Status {result.status}. {result.message}", NotOptimalWarning, stacklevel=2)
     return result
+
+
+# For callers that judge the status themselves.
+solve_quietly: Callable[..., Result] = inspect.unwrap(solve)
 
 
 def _asks_single(dtype: Any) -> bool:

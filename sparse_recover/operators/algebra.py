@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array, Shape
+from sparse_recover.checks import as_shape
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
 
@@ -51,8 +52,8 @@ class Scalar(Operator):
 class Identity(Scalar):
     """x, unchanged."""
 
-    def __init__(self, dims: Shape) -> None:
-        super().__init__(dims, 1.0)
+    def __init__(self, shape: Any) -> None:
+        super().__init__(as_shape(shape), 1.0)
 
 
 class Conjugate(Operator):
@@ -312,6 +313,12 @@ def split_multiple(op: Operator) -> tuple[float, tuple[Operator, ...]]:
     if isinstance(first, Scalar) and isinstance(first.factor, float):
         return first.factor, tuple(rest)
     return 1.0, factors
+
+
+def unrestricted(op: Operator) -> Operator:
+    """`op` without a final restriction to real input."""
+    *outer, last = factors_of(op)
+    return product(*outer, last.inner) if isinstance(last, OnReal) else op
 
 
 def _cancelled(left: Operator, right: Operator) -> float | None:

@@ -104,7 +104,7 @@ class Blur(Operator):
 
     def pull_back(self, outer: Spectrum) -> Spectrum | None:
         if self.mode == "wrap":
-            gram = self._periodic_gram(self.dims)
+            gram = self.periodic_gram(self.dims)
         elif self.mode == "reflect" and _is_symmetric(self.kernel):
             gram = self._reflected_gram()
         else:
@@ -117,9 +117,10 @@ class Blur(Operator):
 
     def circulant_bound(self) -> Spectrum | None:
         # The valid outputs are some of the periodic ones.
-        return self._periodic_gram(self.dims) if self.mode in ("wrap", "valid") else None
+        return self.periodic_gram(self.dims) if self.mode in ("wrap", "valid") else None
 
-    def _periodic_gram(self, shape: Shape) -> Spectrum:
+    def periodic_gram(self, shape: Shape) -> Spectrum:
+        """The kernel's power gain at each Fourier coefficient of an array of `shape`."""
         return Spectrum(abs(frequency_response(self.kernel, shape, self._center)) ** 2, "fft")
 
     def _reflected_gram(self) -> Spectrum:
@@ -134,7 +135,7 @@ class Blur(Operator):
         if self.mode == "reflect" or not small:
             return super()._bound_norm()
         # This is a block of a periodic convolution, and nearly all of it.
-        return float(np.sqrt(self._periodic_gram(self._convolution.shape).values.max()))
+        return float(np.sqrt(self.periodic_gram(self._convolution.shape).values.max()))
 
 
 def _as_kernel(value: Any, shape: Shape, mode: str) -> Array:

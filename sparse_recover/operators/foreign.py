@@ -13,6 +13,7 @@ from sparse_recover.arrays import (
     is_complex,
     is_single,
     length,
+    positive_multiple,
     with_precision,
 )
 from sparse_recover.operators.base import Operator
@@ -97,7 +98,5 @@ def _call(
 
 def _multiple(image: Array, x: Array) -> float | None:
     """c where image = c x to rounding."""
-    gain = inner(image, x) / inner(x, x)
-    if gain > 0 and length(image - gain * x) <= _STRUCTURE_TOLERANCE * length(image):
-        return 1.0 if abs(gain - 1) <= _STRUCTURE_TOLERANCE else gain
-    return None
+    gain = positive_multiple(image, x, _STRUCTURE_TOLERANCE)
+    return 1.0 if gain and abs(gain - 1) <= _STRUCTURE_TOLERANCE else gain

@@ -50,10 +50,10 @@ class Gradient(Operator):
         run_split(_negative_divergence, values.size, y.size, real_view(y), values, *self.layout(x))
         return x
 
-    def _laplacian(self, turn: float, weights: Sequence[float]) -> Array:
-        """Eigenvalues of the Laplacian whose k-th mode turns by turn·k/n along each axis."""
-        values = np.zeros(self.dims)
-        for axis, weight in zip(self.axes, weights, strict=True):
+    def laplacian(self, periodic: bool, weights: Sequence[float] = ()) -> Array:
+        """The eigenvalues of Σ weights·DᵀD over the axes, in the Fourier or the cosine basis."""
+        values, turn = np.zeros(self.dims), 2 * np.pi if periodic else np.pi
+        for axis, weight in zip(self.axes, weights or [1.0] * len(self.axes), strict=True):
             side = self.dims[axis]
             along = 4 * weight * np.sin(turn * np.arange(side) / (2 * side)) ** 2
             values += along.reshape(-1, *[1] * (len(self.dims) - axis - 1))
@@ -74,11 +74,11 @@ class Gradient(Operator):
                 return None
         else:
             return None
-        return Spectrum(self._laplacian(np.pi, weights), "dct")
+        return Spectrum(self.laplacian(False, weights), "dct")
 
     def circulant_bound(self) -> Spectrum:
         # Periodic differences are these and the wrap-around ones.
-        return Spectrum(self._laplacian(2 * np.pi, [1.0] * len(self.axes)), "fft")
+        return Spectrum(self.laplacian(True), "fft")
 
     def _same_data(self, other: Any) -> bool:
         return (self.dims, self.axes) == (other.dims, other.axes)

@@ -9,6 +9,7 @@ import scipy.fft
 import scipy.sparse
 
 from sparse_recover.arrays import Array
+from sparse_recover.operators.algebra import unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.wrap import operator
@@ -46,7 +47,7 @@ def atom_norms(A: Operator, frame: Operator) -> Array:
 
 
 def _known_squares(A: Operator) -> Array | None:
-    if (matrix := explicit_matrix(A)) is not None:
+    if (matrix := explicit_matrix(unrestricted(A))) is not None:
         if scipy.sparse.issparse(matrix):
             return abs(matrix).power(2).sum(axis=0)
         return np.einsum("ij,ij->j", matrix.conj(), matrix).real

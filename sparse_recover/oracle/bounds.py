@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from sparse_recover.checks import as_array, as_count, as_number
+from sparse_recover.estimators.thresholds import theorem_multiple, universal_multiple
 from sparse_recover.oracle.ideal import frame_risk, projection_risk, scalar_risk
 
 
@@ -31,7 +32,7 @@ def selection_multiple(atoms: int, *, constant: float = 16) -> float:
     """
     if (constant := as_number(constant, "constant")) <= 8:
         raise ValueError(f"constant must exceed 8 for the inequality to hold; got {constant}.")
-    return math.sqrt(constant) * (1 + math.sqrt(2 * math.log(as_count(atoms, "atoms"))))
+    return theorem_multiple(universal_multiple(as_count(atoms, "atoms"), 1), constant)
 
 
 def selection_bound(ideal: float, atoms: int, sigma: float, *, constant: float = 16) -> float:

@@ -9,8 +9,8 @@ from sklearn.model_selection import check_cv
 from sparse_recover.arrays import Array
 from sparse_recover.checks import as_array, as_number
 from sparse_recover.formulations import dantzig, lam_max
+from sparse_recover.formulations.cross_validation import FOLDS, cross_validate, filled_share, folds
 from sparse_recover.formulations.measurement import is_per_measurement
-from sparse_recover.formulations.path_search import FOLDS, cross_validate, filled_share, folds
 from sparse_recover.formulations.refit import refit_rows
 from sparse_recover.modeling import Result
 from sparse_recover.sklearn.base import LinearEstimator

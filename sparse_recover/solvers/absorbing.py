@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from sparse_recover.arrays import Array, length, separation, times
+from sparse_recover.arrays import Array, length, separation, squared, times
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Form, Term, cast
-from sparse_recover.solvers.functions import Norm2Ball
+from sparse_recover.solvers.functions import Function, Norm2Ball
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
 from sparse_recover.solvers.structure import exact_spectrum
 from sparse_recover.threads import kernel
@@ -69,7 +69,7 @@ def _divide(coefficients: Array, values: Array, floor: float, counts: Array) -> 
     square = 0.0
     for j in range(values.size):
         c, is_seen = coefficients[j], values[j] > floor
-        square += 0.0 if is_seen else counts[j] * (c.real * c.real + c.imag * c.imag)
+        square += 0.0 if is_seen else counts[j] * squared(c)
         coefficients[j] = times(c, 1 / values[j] if is_seen else 0.0)
     return math.sqrt(square)
 
@@ -77,6 +77,10 @@ def _divide(coefficients: Array, values: Array, floor: float, counts: Array) -> 
 def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None:
     """The term that holds the block, whose entries have this magnitude, most firmly."""
     maps = {k: t.maps[block] for k, t in enumerate(form.terms) if t.sole and block in t.maps}
+    # Beside one fit that sees everything evenly, no other term's spectrum is needed.
+    match [index for index in maps if _has_smooth_conjugate(form.terms[index].function)]:
+        case [index] if maps[index].column_gain:
+            return Absorber(form, block, index, maps[index].spectrum)
     best, rank = None, _USELESS
     # A matrix is decomposed only if no known spectrum will do.
     for find in (lambda op: op.spectrum, exact_spectrum):
@@ -102,6 +106,10 @@ def _firmness(term: Term, spectrum: Spectrum | None, magnitude: float) -> tuple[
     f = term.function
     if not (spectrum.is_complete and weak > 0):
         return _PARTIAL, f.slope(magnitude * math.sqrt(sample[-1]), term.size)
-    # Where the conjugate is smooth, absorbing costs only the square of the residual.
-    is_round = (f.is_smooth or isinstance(f, Norm2Ball)) and values.min() > 0.01 * values.max()
+    is_round = _has_smooth_conjugate(f) and values.min() > 0.01 * values.max()
     return _ROUND if is_round else _INVERTIBLE, weak * f.slope(magnitude * weak, term.size)
+
+
+def _has_smooth_conjugate(f: Function) -> bool:
+    """Then absorbing costs only the square of the residual."""
+    return f.is_smooth or isinstance(f, Norm2Ball)

@@ -231,7 +231,7 @@ class Certifier:
         root, f = math.sqrt(term.size), term.function
         if term.offset is not None and f.restricts and not f.slope(1.0, term.size):
             return 2 * length(z)
-        distance = max(length(z), _reach(term, natural_sizes(self.form))) or 1.0
+        distance = max(length(z), term.reach(natural_sizes(self.form))) or 1.0
         # Solves distance·root·slope = total, for slopes from constant to proportional.
         for _ in range(12 if total and f.slope(1.0, term.size) else 0):
             distance = math.sqrt(distance * total / (root * f.slope(distance / root, term.size)))
@@ -267,7 +267,7 @@ def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> _
     missed = np.abs(z - inside)
     miss = length(missed)
     if miss > _EXACT * scale and (term.is_equality or term.offset is None):
-        scale = term.offset_norm + _reach(term, sizes)
+        scale = term.offset_norm + term.reach(sizes)
     violation = f.violation(z, term.offset_norm or scale, _ROUNDING * scale) if miss else 0.0
     if miss <= _EXACT * scale and term.is_equality:
         return _Reading(inside, 0.0, violation, 0.0, False, scale)
@@ -281,11 +281,6 @@ def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> _
     )
 
 
-def _reach(term: Term, sizes: Sequence[float]) -> float:
-    """‖K‖‖x‖."""
-    return sum(op.norm * sizes[block] for block, op in term.maps.items())
-
-
 def _is_zero(terms: Sequence[Term], readings: Sequence[_Reading], sizes: Sequence[float]) -> bool:
     """Whether the objective is zero, but for rounding."""
     pairs = list(zip(terms, readings, strict=True))
@@ -295,7 +290,7 @@ def _is_zero(terms: Sequence[Term], readings: Sequence[_Reading], sizes: Sequenc
     # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
     if value > allowed and fits and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):
         penalties = (term for term, r in pairs if term.offset is None and r.value)
-        allowed += sum(_value_at(term, _ROUNDING * _reach(term, sizes)) for term in penalties)
+        allowed += sum(_value_at(term, _ROUNDING * term.reach(sizes)) for term in penalties)
     return value <= allowed
 
 

@@ -18,6 +18,7 @@ from sparse_recover.arrays import (
     inner,
     is_complex,
     length,
+    rms,
     separation,
     squared,
     times,
@@ -30,7 +31,7 @@ from sparse_recover.operators.virtual_coils import virtual_coils
 from sparse_recover.operators.wavelet_samples import WaveletSamples, fused
 from sparse_recover.solvers.ascent import Ascent
 from sparse_recover.solvers.coefficients import on_coefficients, penalty_and_data
-from sparse_recover.solvers.form import Form, Point, Term, cast, rms
+from sparse_recover.solvers.form import Form, Point, Term, cast
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Figures, Iterate, Method
 from sparse_recover.solvers.layout import lay_out

@@ -54,8 +54,7 @@ def unboundedness(form: Form, point: Point, value: float, natural: Sequence[floa
         return None
     for term in form.terms:
         z = term.residual(point.x)
-        reach = sum(op.norm * sizes[block] for block, op in term.maps.items())
-        if _FAR * length(z - term.function.project(z)) > reach:
+        if _FAR * length(z - term.function.project(z)) > term.reach(sizes):
             return None
     return "The linear term lowers the objective without end: bound or penalise the unknown."
 

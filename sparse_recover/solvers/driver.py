@@ -17,6 +17,7 @@ from sparse_recover.solvers.result import Check
 from sparse_recover.solvers.scales import natural_sizes
 from sparse_recover.solvers.schedule import Schedule
 
+INTERRUPTED, STOPPED_BY_CALLBACK = "Interrupted.", "Stopped by the callback."
 _CALLBACK_SPACING = 10
 # A smaller gap than this is an exact answer already.
 _SHARP = 1e-13
@@ -75,7 +76,7 @@ def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmS
             run.certify(run.latest)
         elif run.outcome.point is None:
             raise
-        run.outcome.status, run.outcome.message = "user_limit", "Interrupted."
+        run.outcome.status, run.outcome.message = "user_limit", INTERRUPTED
     finally:
         run.progress.close()
     return run.outcome
@@ -158,7 +159,7 @@ class _Run:
         point, certificate = self.certify(iterate), outcome.certificate
         assert outcome.point is not None
         if settings.callback is not None and settings.callback(outcome.point, outcome.history[-1]):
-            limit = "Stopped by the callback."
+            limit = STOPPED_BY_CALLBACK
         if certificate.error <= settings.tol and not certificate.needs_polish:
             raise _Finished("optimal", "")
         if limit:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_recover.arrays import Array, length
-from sparse_recover.operators.algebra import OnReal, factors_of
+from sparse_recover.operators.algebra import factors_of, unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.operators.spectrum import Spectrum
@@ -33,7 +33,7 @@ def with_matrices_hidden(form: Form) -> tuple[Form, int] | None:
 
 def _flat_side(op: Operator) -> int:
     """The shorter side of a flat, dense matrix among the factors; zero if there is none."""
-    for factor in factors_of(op.inner if isinstance(op, OnReal) else op):
+    for factor in factors_of(unrestricted(op)):
         matrix = factor.matrix if isinstance(factor, AlongAxis) else factor
         is_dense = isinstance(matrix, Matrix) and isinstance(matrix.A, np.ndarray)
         if is_dense and (side := min(matrix.shape)) >= _LEAST_SIDE:

@@ -80,6 +80,10 @@ class Term:
     def offset_norm(self) -> float:
         return 0.0 if self.offset is None else length(self.offset)
 
+    def reach(self, sizes: Sequence[float]) -> float:
+        """‖K‖‖x‖, from the norm of each block."""
+        return sum(op.norm * sizes[block] for block, op in self.maps.items())
+
     def image(self, x: Sequence[Array]) -> Array:
         """K x, which may be a view of `x`."""
         first, *others = (op.apply(x[block]) for block, op in self.maps.items())
@@ -154,7 +158,3 @@ def cast(values: Array, complex: bool) -> Array:
         return values
     dtype = float_dtype(single=is_single(values), complex=complex)
     return np.ascontiguousarray(values if complex else values.real, dtype)
-
-
-def rms(values: Array) -> float:
-    return length(values) / math.sqrt(values.size)

@@ -1,9 +1,33 @@
 """Conjugate gradients on the normal equations."""
 
+from collections.abc import Iterator
+
 from sparse_recover.arrays import Array, Map, inner
 
 # With up to this many unknowns it can run until it exhausts them, whatever the conditioning.
 MOST_EXHAUSTED = 300
+
+
+def conjugate_gradients(
+    forward: Map, adjoint: Map, residual: Array
+) -> Iterator[tuple[Array, Array, float]]:
+    """Changes d from zero on, each with residual − forward(d) and its gradient's squared length.
+
+    They end when only rounding is left to remove.
+    """
+    direction = adjoint(residual)
+    change, square = 0 * direction, inner(direction, direction)
+    while True:
+        yield change, residual, square
+        image = forward(direction)
+        curvature = inner(image, image)
+        if not square**2 > 1e-28 * inner(residual, residual) * curvature:
+            return
+        change += square / curvature * direction
+        residual = residual - square / curvature * image
+        slope = adjoint(residual)
+        last, square = square, inner(slope, slope)
+        direction = slope + square / last * direction
 
 
 def least_squares(
@@ -13,19 +37,10 @@ def least_squares(
 
     Stops once that is within `target`, or has not halved in `patience` steps.
     """
-    direction = adjoint(residual)
-    change, square = 0 * direction, inner(direction, direction)
-    missed = milestone = inner(residual, residual)
-    waited = 0
-    while missed > target**2 and waited < patience:
-        image = forward(direction)
-        curvature = inner(image, image)
-        if not square**2 > 1e-28 * missed * curvature:
-            break
-        change += square / curvature * direction
-        residual = residual - square / curvature * image
-        missed, slope = inner(residual, residual), adjoint(residual)
-        last, square = square, inner(slope, slope)
-        direction = slope + square / last * direction
+    milestone, waited = 4 * inner(residual, residual), 0
+    for step in conjugate_gradients(forward, adjoint, residual):
+        missed = inner(step[1], step[1])
         milestone, waited = (missed, 0) if missed <= milestone / 4 else (milestone, waited + 1)
-    return change, residual
+        if not missed > target**2 or waited >= patience:
+            break
+    return step[:2]

@@ -65,10 +65,8 @@ def _least_squares(
     form: Form, equalities: dict[int, Term], x: Sequence[Array], free: Sequence[Array]
 ) -> tuple[list[Array], bool]:
     """Move the `free` entries to meet the equalities, each relative to its own data."""
-    scales = [
-        term.offset_norm or sum(op.norm * length(x[k]) for k, op in term.maps.items()) or 1.0
-        for term in equalities.values()
-    ]
+    sizes = [length(block) for block in x]
+    scales = [term.offset_norm or term.reach(sizes) or 1.0 for term in equalities.values()]
     rows = np.cumsum([term.size for term in equalities.values()])[:-1]
     columns = np.cumsum([unknown.size for unknown in form.unknowns])[:-1]
 

@@ -6,6 +6,8 @@ from sparse_recover.solvers.form import Form
 
 # Single precision ends when a step is this short, relative to the iterate.
 SHORTEST_SINGLE_STEP = 2e-6
+# A method that cannot change precision on the way stays in double for a tighter tol than this.
+LEAST_SINGLE_TOL = 1e-5
 # Below this many unknowns, calls cost more than arithmetic.
 _LEAST_UNKNOWNS = 4096
 

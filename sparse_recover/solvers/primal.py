@@ -8,6 +8,7 @@ import numpy as np
 from sparse_recover.arrays import (
     Array,
     length,
+    squared,
     times,
     weighted_square,
     widened,
@@ -138,7 +139,7 @@ def _descend(
     square = share - share
     for j in range(np.uintp(start), np.uintp(stop)):
         change = times(slope[j], -steps[j])
-        square += weights[j] * (change.real * change.real + change.imag * change.imag)
+        square += weights[j] * squared(change)
         latest[j] = new = x[j] + change
         slope[j] = new + change
         x[j] += times(change, share)

@@ -20,14 +20,13 @@ from sparse_recover.operators.fourier import FFT_PASSES
 from sparse_recover.solvers.form import Form, Point, cast
 from sparse_recover.solvers.functions import Bounded, Box, Norm1
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.precision import suits_single
+from sparse_recover.solvers.precision import LEAST_SINGLE_TOL, suits_single
 from sparse_recover.threads import kernel, run_split
 
 _WEIGHT = 100.0
 # The longest shrinkage of a step, as a multiple of the bound, and the shortest as a share of that.
 _SHRINKAGE, _LEAST_SHARE = 3.0, 0.03
 _EPOCH, _MOST_EPOCHS = 14, 150
-_LEAST_SINGLE_TOL = 1e-5
 # Below this gap the support has settled.
 _LATE_GAP = 3e-3
 # An error that does not halve in this many epochs is left to the general algorithm's long ones.
@@ -57,7 +56,7 @@ def projected_dantzig(form: Form, tol: float) -> Method | None:
         vectors[start:stop] = map(project, vectors[start:stop])
 
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
-        single = tol >= _LEAST_SINGLE_TOL and suits_single(form, [reach, longest])
+        single = tol >= LEAST_SINGLE_TOL and suits_single(form, [reach, longest])
         x, misfit = np.zeros_like(centre), -centre
         s, t = (np.zeros_like(with_precision(x, single)) for _ in range(2))
         step, figures = longest, (0.0, math.inf, math.inf)

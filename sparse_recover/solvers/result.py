@@ -23,7 +23,7 @@ class Result:
 
     Attributes:
         x: the value of the sole variable. None if there are several, or there is no answer.
-        status: one of CVXPY's. Only "optimal" carries the promise of accuracy.
+        status: one of CVXPY's, or "running" in a callback. Only "optimal" promises accuracy.
         value: the objective at the answer.
         gap: the relative excess of `value` over the optimum, additive constants dropped.
         iterations: the iterations or rounds taken.

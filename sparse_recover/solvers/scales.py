@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparse_recover.arrays import Array, inner, length, random_signs
+from sparse_recover.arrays import Array, inner, length, random_signs, rms
 from sparse_recover.operators.base import Operator
-from sparse_recover.solvers.form import Form, Term, Unknown, cast, rms
+from sparse_recover.solvers.form import Form, Term, Unknown, cast
 
 # Duals are at their limits from the start, while a first guess is only so wrong.
 _FIRST_BIAS = 1.5

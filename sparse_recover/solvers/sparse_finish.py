@@ -11,7 +11,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Map, length, widened, with_precision
+from sparse_recover.arrays import Array, Map, length, rms, widened, with_precision
 from sparse_recover.solvers.coefficients import penalty_and_data
 from sparse_recover.solvers.form import Form, Point, Unknown, cast
 from sparse_recover.solvers.functions import Box, Norm1
@@ -35,7 +35,7 @@ def with_sparse_finish(form: Form, method: Method, tol: float) -> Method:
     penalty, data = terms
     f = penalty.function
     is_plain = isinstance(f, Norm1) and f.group == 1
-    is_nonneg = isinstance(f, Box) and not np.any(f.lower) and np.all(np.isposinf(f.upper))
+    is_nonneg = isinstance(f, Box) and f.is_nonneg
     if not ((is_plain or is_nonneg) and data.is_equality):
         return method
     finish = _Finish(form, form.terms.index(penalty), tol)
@@ -139,7 +139,7 @@ class _Finish:
                 continue
             # What is not explained acts as noise: entries below it go, and those above it come.
             pull = self._strength(self._correlate(residual))
-            noise = length(pull) / np.sqrt(pull.size)
+            noise = rms(pull)
             gain = (length(self._y) / length(values)) ** 2
             kept = self._strength(values) * gain > 2 * noise
             pull[support] = 0

@@ -14,9 +14,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from sparse_recover.arrays import Array, length, sketch, with_precision
+from sparse_recover.arrays import Array, length, rms, sketch, with_precision
 from sparse_recover.solvers.dual import Dual, relax
-from sparse_recover.solvers.form import Form, Point, rms
+from sparse_recover.solvers.form import Form, Point
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.layout import Layout, lay_out
 from sparse_recover.solvers.precision import SHORTEST_SINGLE_STEP, suits_single

@@ -41,7 +41,7 @@ def working_sets(form: Form) -> Method | None:
     match f := penalty.function:
         case Norm1(group=1):
             found = _solver(data, np.full(penalty.size, f.weights), False)
-        case Box() if not np.any(f.lower) and np.all(np.isposinf(f.upper)):
+        case Box() if f.is_nonneg:
             found = _solver(data, np.full(penalty.size, f.weights), True)
         case Norm1Ball(norm=Norm1(group=1)):
             found = _within_budget(data, np.full(penalty.size, f.norm.weights), f.radius)

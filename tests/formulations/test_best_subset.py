@@ -222,3 +222,13 @@ def test_an_exact_search_of_a_huge_operator_is_refused():
     A = sr.Cosine(50_000, mask=np.arange(50_000) % 2)
     with pytest.raises(ValueError, match="heuristics"):
         sr.best_subset(A, np.ones(25_000), k=5)
+
+
+def test_a_wide_complex_matrix_on_a_real_unknown_is_searched_as_a_matrix():
+    A = random_array((10, 10_050), complex=True)
+    assert list(np.flatnonzero(sr.best_subset(A, 2 * A[:, 77], k=1, real=True).x)) == [77]
+
+
+def test_every_size_keeps_single_precision():
+    A, y = random_array((20, 6)), random_array(20, seed=1).astype(np.float32)
+    assert {result.x.dtype for result in sr.best_subsets(A, y)} == {np.dtype(np.float32)}

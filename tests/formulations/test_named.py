@@ -212,3 +212,29 @@ WRONG_ADJOINT = scipy.sparse.linalg.LinearOperator((3, 3), np.cumsum, np.cumsum)
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda A: 2 * sr.operator(A),
+        lambda A: 2 * pylops.MatrixMult(A),
+        lambda A: sr.operator(A.T).H,
+        lambda A: sr.operator(scipy.sparse.linalg.aslinearoperator(A)),
+    ],
+)
+def test_tv_asks_for_the_shape_behind_a_wrapped_matrix(wrap):
+    with pytest.raises(ValueError, match="Pass shape="):
+        sr.tv_recover(wrap(random_array((8, 12))), random_array(8), lam=0.1)
+
+
+def test_denoising_within_a_budget_can_be_kept_real():
+    y = random_array(30, complex=True)
+    expected = sr.tv_denoise(y.real, radius=1, tol=1e-8).x
+    assert sr.tv_denoise(y, radius=1, real=True, tol=1e-8).x == pytest.approx(expected, abs=1e-3)
+
+
+def test_dantzig_bounds_are_exact_for_a_complex_matrix_on_a_real_unknown():
+    A = random_array((300, 300), complex=True)
+    bounds = sr.dantzig(A, np.zeros(300), sigma=1, real=True).chosen["bound"]
+    assert np.ptp(bounds / np.linalg.norm(A, axis=0)) < 1e-12

@@ -242,3 +242,50 @@ def test_a_hinge_that_reaches_zero_is_optimal():
     result = sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - A @ x)))))
     assert result.status == "optimal"
     assert result.value <= 1e-9
+
+
+@pytest.mark.parametrize(
+    "bound",
+    [
+        lambda x: cp.Parameter(nonneg=True, value=0) * cp.norm1(x) <= 1,
+        lambda x: cp.norm(x, "fro") <= np.inf,
+        lambda x: cp.abs(x) <= np.inf,
+    ],
+)
+def test_a_constraint_that_always_holds_is_idle(bound):
+    x, y = cp.Variable((2, 3)), np.arange(6.0).reshape(2, 3)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - y) + cp.sum_squares(x)), [bound(x)])
+    assert sr.solve(problem, tol=1e-10).x == pytest.approx(y / 2, abs=1e-4)
+    assert not np.any(problem.constraints[0].dual_value)
+
+
+def test_no_weight_can_meet_a_negative_bound():
+    x, weight = cp.Variable(3), cp.Parameter(nonneg=True, value=0)
+    with pytest.warns(sr.NotOptimalWarning):
+        result = sr.solve(cp.Problem(cp.Minimize(cp.norm1(x)), [weight * cp.norm1(x) <= -1]))
+    assert result.status == "infeasible"
+
+
+@pytest.mark.parametrize("size", [cp.abs, lambda x: cp.norm(x, axis=0)])
+@pytest.mark.parametrize("turn", [1, 1j])
+def test_an_infinite_bound_leaves_its_entry_free(size, turn):
+    x, y = cp.Variable((2, 3), complex=turn == 1j), np.array([[3.0, 3, 3], [0, 0, 0]])
+    bound = size(x) <= np.array([0.5, np.inf, 0.2])
+    result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(x - turn * y)), [bound]), tol=1e-8)
+    assert result.x[0] / turn == pytest.approx([0.5, 3, 0.2], abs=1e-3)
+    assert np.atleast_2d(bound.dual_value)[0] == pytest.approx([5, 0, 5.6], abs=1e-2)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda A, y: sr.tv_denoise(A, lam=1).problem.solve(method="sparse_recover", time_limit=0),
+        lambda A, y: sr.best_subset(A, y, k=2, method="omp"),
+        lambda A, y: sr.tv_denoise(A, lam=1, max_iter=1),
+    ],
+)
+def test_warnings_point_at_the_caller(call):
+    A = np.random.default_rng(0).standard_normal((20, 40))
+    with pytest.warns(sr.NotOptimalWarning) as caught:
+        call(A, A[:, :9].sum(axis=1))
+    assert [warning.filename for warning in caught] == [__file__]

@@ -83,3 +83,11 @@ def test_unknown_atom_in_a_large_model_is_refused():
     x = cp.Variable((512, 512))
     with pytest.raises(sr.TooLargeError, match=r"exp has no.*non-zeros"):
         sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.exp(sr.Cosine(x.shape) @ x)))))
+
+
+def test_the_conic_solver_keeps_to_max_iter():
+    x = cp.Variable(5)
+    problem = cp.Problem(cp.Minimize(cp.log_sum_exp(x) + cp.sum_squares(x - random_array(5))))
+    with pytest.warns(sr.NotOptimalWarning):
+        result = sr.solve(problem, max_iter=2)
+    assert (result.status, result.iterations) == ("user_limit", 2)

@@ -100,3 +100,10 @@ def test_wrong_input_shape_is_refused():
 def test_flat_input_gives_flat_output_and_integers_become_double():
     image = G @ np.arange(54)
     assert (image.shape, image.dtype) == ((108,), np.float64)
+
+
+def test_identity_takes_a_shape_as_other_operators_do():
+    assert sr.Identity(5).dims == (5,)
+    assert sr.Identity([2, 3]).dimsd == (2, 3)
+    with pytest.raises(ValueError, match="shape must be positive integers"):
+        sr.Identity(0)

@@ -326,3 +326,10 @@ def test_a_ball_that_is_mostly_noise_is_met_quickly():
     assert result.status == "optimal"
     assert result.value == pytest.approx(abs(penalised.x).sum(), rel=2e-4)
     assert result.iterations < 150
+
+
+@pytest.mark.parametrize("shape", [(20, 50), (50, 20), (20, 20)])
+def test_dantzig_written_with_a_gram_operator(shape):
+    A, x = sr.operator(random_array(shape)), cp.Variable(shape[1])
+    correlations = (A.H @ A) @ (x - sparse_signal(shape[1], 4))
+    assert_agrees(solve(cp.norm1(x), [cp.abs(correlations) <= 1]), "Dantzig", 1e-7)

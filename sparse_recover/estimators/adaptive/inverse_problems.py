@@ -6,10 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Shape, inner, is_complex, is_single, length, with_precision
+from sparse_recover.arrays import (
+    Array,
+    Shape,
+    inner,
+    is_complex,
+    is_single,
+    length,
+    rms,
+    with_precision,
+)
 from sparse_recover.checks import as_array, as_number
 from sparse_recover.estimators.adaptive.inversion import Inversion, invert
-from sparse_recover.estimators.adaptive.wiener import empirical_wiener
 from sparse_recover.estimators.frames import Frame
 from sparse_recover.estimators.noise import median_sigma
 from sparse_recover.estimators.rules import shrink_in_place
@@ -94,7 +102,7 @@ def _banded_frame(transform: Any, inversion: Inversion) -> Frame:
 def _vaguelette_estimate(A: Any, inversion: Inversion, frame: Frame, threshold: float) -> Array:
     noise = frame.analyse(inversion.noise)
     bands = [atoms.band.of(noise) for atoms in frame.atoms]
-    levels = [length(band) / math.sqrt(band.size) for band in bands]
+    levels = [rms(band) for band in bands]
     if is_complex(noise):
         threshold = math.sqrt(-math.log(max(math.erfc(threshold / math.sqrt(2)), 1e-300)))
     is_scan = isinstance(A, Radon)
@@ -116,7 +124,7 @@ def _shrink(
             if streaks:
                 levels[index] = max(levels[index], _STREAK_SHARE * median_sigma(values))
             shrink_in_place(values, threshold * levels[index], "hard")
-    return empirical_wiener(frame, x, frame.synthesise(coefficients, x), levels)
+    return frame.wiener(frame.analyse(x), frame.synthesise(coefficients, x), levels)
 
 
 def _correction(R: Radon, y: Array, x: Array) -> Array:

@@ -8,12 +8,10 @@ import numpy as np
 import scipy.sparse.linalg
 
 from sparse_recover.arrays import Array, Shape, gaussian, is_complex, with_precision
-from sparse_recover.checks import as_shaped
-from sparse_recover.estimators.adaptive.noise import given_sigma
+from sparse_recover.checks import as_shaped, as_sigma
 from sparse_recover.estimators.adaptive.power_spectrum import (
     LEAST_NOISE,
     fit_power_law,
-    periodic_gains,
     roughness,
 )
 from sparse_recover.estimators.noise import estimate_sigma
@@ -57,7 +55,7 @@ def invert(A: Any, y: Array, sigma: Any) -> Inversion:
             "For any other operator, use lasso or tv_recover."
         )
     y = with_precision(as_shaped(y, "y", A.dimsd, "the output of A"), single=False)
-    sigma = given_sigma(sigma)
+    sigma = as_sigma(sigma)
     return _invert_scan(A, y, sigma) if isinstance(A, Radon) else _invert_blur(A, y, sigma)
 
 
@@ -118,7 +116,7 @@ def _filter(basis: Operator, response: Array, x: Array) -> Array:
 
 def _cosine_gains(A: Blur) -> Array:
     """The mean power gain of the sinusoids that make up each cosine."""
-    gains = periodic_gains(A, tuple(2 * side for side in A.dims))
+    gains = A.periodic_gram(tuple(2 * side for side in A.dims)).values
     for axis, side in enumerate(A.dims):
         gains = (gains.take(range(side), axis) + gains.take(-np.arange(side), axis)) / 2
     return gains

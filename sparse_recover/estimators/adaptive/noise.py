@@ -7,7 +7,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sparse_recover.arrays import Array, is_complex
-from sparse_recover.checks import as_choice, as_number
+from sparse_recover.checks import as_sigma
 from sparse_recover.estimators.noise import estimate_sigma, median_sigma
 
 _BLOCK_SIZES = (32, 256, 2048)
@@ -15,16 +15,9 @@ _BLOCK_SIZES = (32, 256, 2048)
 _ENOUGH = 1 << 12
 
 
-def given_sigma(sigma: Any) -> float | None:
-    """`sigma` as a number, or None if it is to be estimated."""
-    if sigma is None or (isinstance(sigma, str) and as_choice(sigma, "sigma", ["auto"])):
-        return None
-    return as_number(sigma, "sigma")
-
-
 def noise_level(y: Array, sigma: Any) -> float:
     """`sigma` if given; otherwise the least estimate from wavelets and from short-time spectra."""
-    if (given := given_sigma(sigma)) is not None:
+    if (given := as_sigma(sigma)) is not None:
         return given
     # White noise is still white in every so many samples.
     step = max(1, int((y.size / _ENOUGH) ** (1 / y.ndim)))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Shape, length
+from sparse_recover.arrays import Array, Shape, rms
 from sparse_recover.estimators.noise import estimate_sigma, median_sigma
 from sparse_recover.operators.blur import Blur
-from sparse_recover.operators.convolution import frequency_response
 from sparse_recover.operators.fourier import Cosine, Fourier
+from sparse_recover.operators.gradient import Gradient
 
 # No data count as cleaner than this, relatively, so that a blur's zeros never amplify rounding.
 LEAST_NOISE = 1e-6
@@ -32,11 +32,11 @@ def fit_power_law(A: Blur, y: Array, sigma: float | None) -> PowerLaw:
     tapered = A.spectrum is None
     periodic = tapered or A.mode == "wrap"
     coefficients = (Fourier if periodic else Cosine)(y.shape) @ (y - y.mean())
-    gains = periodic_gains(A, y.shape) if A.spectrum is None else A.spectrum.values
+    gains = (A.spectrum or A.periodic_gram(y.shape)).values
     # A Hann window hides the jump from one end of y to the other.
     axes = [axis for axis, side in enumerate(y.shape) if tapered and side > 2]
     coefficients = _mix(coefficients, axes, 2 / math.sqrt(6), -1 / math.sqrt(6)).ravel()
-    least = LEAST_NOISE * length(y) / math.sqrt(y.size) or 1.0
+    least = LEAST_NOISE * rms(y) or 1.0
     sigmas = _plausible_sigmas(y, coefficients, gains) if sigma is None else np.array([sigma])
     sigmas = np.maximum(sigmas, least)
     power = np.abs(coefficients[1:] / sigmas[0]) ** 2
@@ -54,16 +54,9 @@ def fit_power_law(A: Blur, y: Array, sigma: float | None) -> PowerLaw:
     return min(fits, key=lambda fit: fit[0])[1]
 
 
-def periodic_gains(A: Blur, shape: Shape) -> Array:
-    """The kernel's power gain at each Fourier coefficient of an array of `shape`."""
-    return np.abs(frequency_response(A.kernel, shape, (0,) * len(shape))) ** 2
-
-
 def roughness(shape: Shape, decay: int, periodic: bool) -> Array:
     """|ω|^decay for each Fourier or cosine coefficient, as differences see it; 0 for the mean."""
-    turn = np.pi if periodic else np.pi / 2
-    squares = sum(np.ix_(*(4 * np.sin(turn * np.arange(side) / side) ** 2 for side in shape)))
-    values = np.power(squares, decay / 2)
+    values = Gradient(shape).laplacian(periodic) ** (decay / 2)
     values.flat[0] = 0
     return values
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, is_complex, length
-from sparse_recover.checks import as_array, as_choice, as_count, as_number
+from sparse_recover.arrays import Array, is_complex, rms
+from sparse_recover.checks import as_array, as_choice, as_count, as_number, as_sigma
 from sparse_recover.estimators.adaptive.chirplets import Chirplets, search_chirplets
 from sparse_recover.estimators.adaptive.libraries import (
     as_signal,
@@ -14,19 +14,16 @@ from sparse_recover.estimators.adaptive.libraries import (
     require_one_dimension,
     segment_depth,
 )
-from sparse_recover.estimators.adaptive.noise import given_sigma, noise_level
+from sparse_recover.estimators.adaptive.noise import noise_level
 from sparse_recover.estimators.adaptive.wedgelets import fit_wedgelets
-from sparse_recover.estimators.adaptive.wiener import empirical_wiener
 from sparse_recover.estimators.denoising import denoise
 from sparse_recover.estimators.frames import Frame
 from sparse_recover.estimators.noise import estimate_sigma
-from sparse_recover.estimators.thresholds import universal_multiple
+from sparse_recover.estimators.thresholds import theorem_multiple, universal_multiple
 from sparse_recover.operators.base import Operator
 
 # Without noise, the search counts the terms that stand above this share of a typical sample.
 _ROUNDING = 1e-10
-# The A that minimises the bound A / (1 − 8 / A) on the risk of basis selection.
-_THEOREM_FACTOR = 16
 # A chirp lights a run of neighbouring coefficients, which noise seldom lifts this high.
 _CHIRPLET_BLOCK_THRESHOLD = 1.6
 # Samples times rates: a million samples at eight rates, or 262,144 at the default.
@@ -88,7 +85,8 @@ def chirplet_denoise(
     frame, _ = search_chirplets(signal, _cap(signal, multiple * sigma), levels, rates)
     pilot = denoise(y, frame, sigma=sigma, threshold=_CHIRPLET_BLOCK_THRESHOLD, rule="block")
     noise = [sigma * band.atom_norm for band in frame.bands]
-    return empirical_wiener(Frame(frame), y, pilot, noise), frame
+    tight = Frame(frame)
+    return tight.wiener(tight.analyse(y), pilot, noise), frame
 
 
 def wedgelet_denoise(
@@ -114,7 +112,7 @@ def wedgelet_denoise(
     image = np.atleast_2d(as_signal(y, "y"))
     if image.ndim > 2:
         raise ValueError(f"y must be an image, but has shape {y.shape}. Pass a channel at a time.")
-    if (sigma := given_sigma(sigma)) is None:
+    if (sigma := as_sigma(sigma)) is None:
         sigma = estimate_sigma(y)
     penalty = _cap(image, _multiple(threshold, y.size, False) * sigma)
     # Steps of a third of 64 move the squares of every smaller side by about a third too.
@@ -130,10 +128,10 @@ def _multiple(threshold: Any, atoms: int, complex: bool) -> float:
     named = {
         "universal": universal,
         "bic": universal / math.sqrt(2),
-        "theorem": math.sqrt(_THEOREM_FACTOR) * (1 + universal),
+        "theorem": theorem_multiple(universal),
     }
     return named[as_choice(threshold, "threshold", named)]
 
 
 def _cap(y: Array, level: float) -> float:
-    return max(level, _ROUNDING * length(y) / math.sqrt(y.size)) ** 2
+    return max(level, _ROUNDING * rms(y)) ** 2

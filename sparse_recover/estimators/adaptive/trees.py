@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, squared
 from sparse_recover.threads import kernel
 
 # Where nothing stands above the noise, all trees cost the same but for rounding.
@@ -25,7 +25,7 @@ def capped_energies(rows: Array, cap: float) -> Array:
         total = 0.0
         for j in range(rows.shape[1]):
             value = rows[row, j]
-            energy = value.real * value.real + value.imag * value.imag
+            energy = squared(value)
             total += energy if energy < cap else cap
         sums[row] = total
     return sums

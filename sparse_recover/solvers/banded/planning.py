@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, rms
 from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import has_short_rows
 from sparse_recover.solvers.banded.newton import Newton
 from sparse_recover.solvers.banded.path import Saddle, follow_path
-from sparse_recover.solvers.form import Form, Point, Term, rms
+from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Bounded, Box, Huber, Norm1, SumSquares
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.snapping import snap

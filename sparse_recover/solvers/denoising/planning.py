@@ -11,10 +11,10 @@ from sparse_recover.solvers.denoising.variation import find_variation
 from sparse_recover.solvers.form import Form, Point, cast
 from sparse_recover.solvers.functions import Norm1, SumSquares
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.precision import LEAST_SINGLE_TOL
 
 # After this many iterations, the general algorithm's far dearer ones do better.
 _PATIENCE = 3000
-_LEAST_SINGLE_TOL = 1e-5
 
 
 def tv_denoising(form: Form, tol: float) -> Method | None:
@@ -38,7 +38,7 @@ def tv_denoising(form: Form, tol: float) -> Method | None:
         yield Iterate(lambda: point(x, np.append(np.cumsum(x - y)[:-1], 0)))
 
     def accelerated(warm: WarmStart) -> Iterator[Iterate]:
-        denoiser = Denoiser(y, gradient, scaled, box, single=tol >= _LEAST_SINGLE_TOL)
+        denoiser = Denoiser(y, gradient, scaled, box, single=tol >= LEAST_SINGLE_TOL)
         due = 0.0
         while denoiser.iterations < _PATIENCE:
             steps = denoiser.advance()

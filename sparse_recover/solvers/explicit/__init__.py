@@ -1,4 +1,4 @@
-"""Working-set solvers for real matrices, dense or sparse, that finish exactly on the support."""
+"""Working-set solvers for dense or sparse matrices: exact ones for ℓ1, and block descent."""
 
 from sparse_recover.solvers.explicit.dantzig import dantzig_iterates
 from sparse_recover.solvers.explicit.lasso import lasso_iterates

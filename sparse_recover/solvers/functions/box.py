@@ -23,6 +23,11 @@ class Box(Function):
     weights: Weights = 0.0
     restricts = True
 
+    @property
+    def is_nonneg(self) -> bool:
+        """Whether the bounds are just z ≥ 0."""
+        return not np.any(self.lower) and bool(np.all(np.isposinf(self.upper)))
+
     def value(self, z: Array) -> float:
         return float(np.sum(self.weights * np.abs(z))) if np.any(self.weights) else 0.0
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparse_recover.arrays import Array, times
+from sparse_recover.arrays import Array, squared, times
 from sparse_recover.solvers.functions.base import Weights, like
 from sparse_recover.threads import kernel, run_split
 
@@ -53,7 +53,7 @@ def shrinkage_to(norms: Array, weights: Weights, radius: float) -> float:
 @kernel
 def _add_squares(z: Array, out: Array) -> None:
     for j in range(out.size):
-        out[j] += z[j].real * z[j].real + z[j].imag * z[j].imag
+        out[j] += squared(z[j])
 
 
 @kernel
@@ -97,7 +97,7 @@ def _clip(start: int, stop: int, z: Array, group: int, limits: Array) -> float:
             for j in range(factors.size):
                 kept = times(run[j], factors[j])
                 cut, run[j] = run[j] - kept, kept
-                total += cut.real * cut.real + cut.imag * cut.imag
+                total += squared(cut)
     return total
 
 
@@ -118,7 +118,7 @@ def _ascend_and_clip(
             square = share - share
             for j in range(factors.size):
                 change = times(source[j], factors[j]) - state[j]
-                square += change.real * change.real + change.imag * change.imag
+                square += squared(change)
                 state[j] += times(change, share)
             total += square
     return total

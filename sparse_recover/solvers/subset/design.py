@@ -94,7 +94,7 @@ class Design:
 def prepare(problem: SubsetProblem) -> Generator[None, None, Design]:
     """The design of all the columns, pausing between products."""
     A, y = problem.A, problem.y
-    matrix = explicit_matrix(A.inner if isinstance(A, algebra.OnReal) else A)
+    matrix = explicit_matrix(algebra.unrestricted(A))
     if problem.is_complex:
         y = y.astype(complex)
         matrix = None if matrix is None else matrix.astype(complex, copy=False)

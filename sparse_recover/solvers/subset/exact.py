@@ -11,10 +11,11 @@ import numpy as np
 
 from sparse_recover.arrays import Array, length
 from sparse_recover.operators import TooLargeError
+from sparse_recover.operators.algebra import unrestricted
+from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.solvers.subset import swaps
 from sparse_recover.solvers.subset.design import (
     Design,
-    explicit_matrix,
     prepare,
     require_columns,
     require_room,
@@ -196,7 +197,7 @@ def _every_threshold(problem: SubsetProblem) -> Iterator[list[Incumbent]]:
 def _require_dense(problem: SubsetProblem) -> None:
     require_columns(problem)
     rows, columns = problem.A.shape
-    matrix = explicit_matrix(problem.A)
+    matrix = explicit_matrix(unrestricted(problem.A))
     if matrix is None and columns > MOST_FETCHED:
         raise TooLargeError(
             f"The exact search needs each of the {columns:,} columns of {problem.A!r}; the limit "

@@ -8,7 +8,11 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array
-from sparse_recover.operators.algebra import OnReal, factors_of, product, scaled, split_multiple
+from sparse_recover.operators.algebra import (
+    scaled,
+    split_multiple,
+    unrestricted,
+)
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.matrix import Matrix
@@ -63,7 +67,7 @@ def relative_gap(point: Incumbent) -> float:
 
 def flattened(A: Operator) -> Operator:
     """`A` as one matrix, if it is made of given ones: searches then need no product per column."""
-    inner = _unrestricted(A)
+    inner = unrestricted(A)
     if inner.column_gain or not (inner.is_explicit and inner.clinear) or isinstance(inner, Matrix):
         return A
     matrix = explicit_matrix(inner)
@@ -164,7 +168,7 @@ def _least_squares(form: Form, fits: Sequence[Term]) -> tuple[Operator, Array, f
     for term, curvature in zip(fits, curvatures, strict=True):
         weight = math.sqrt(curvature / curvatures[0])
         blocks = [
-            _unrestricted(term.maps[k])
+            unrestricted(term.maps[k])
             if k in term.maps
             else Matrix(scipy.sparse.csr_array((term.size, unknown.size)))
             for k, unknown in enumerate(form.unknowns)
@@ -172,9 +176,3 @@ def _least_squares(form: Form, fits: Sequence[Term]) -> tuple[Operator, Array, f
         rows.append(scaled(stack(*(op.H for op in blocks)).H if blocks[1:] else blocks[0], weight))
         data.append(weight * (term.zeros() if term.offset is None else term.offset))
     return stack(*rows) if rows[1:] else rows[0], np.concatenate(data), curvatures[0]
-
-
-def _unrestricted(op: Operator) -> Operator:
-    """`op` without a final restriction to real input."""
-    *outer, last = factors_of(op)
-    return product(*outer, last.inner) if isinstance(last, OnReal) else op

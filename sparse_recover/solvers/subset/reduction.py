@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -15,7 +14,7 @@ from sparse_recover.solvers.subset.greedy import grow
 # The bound from dropping columns needs an SVD, which cannot pause. Past this it is left out.
 _MOST_BOUNDED = 1000
 EPSILON = np.finfo(float).eps
-_BLOCK_WORK = 2**28
+_BLOCK_WORK, _PANEL = 2**28, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,10 +109,11 @@ def _distinct(columns: Array, counted: Array, nonneg: Array) -> Generator[None, 
 def _compressed(columns: Array) -> Generator[None, None, Array]:
     """The same columns in an orthonormal basis of their span, by QR on blocks of rows."""
     count, rows = columns.shape
-    triangle: Any = np.zeros((0, count), columns.dtype)
+    triangle = np.zeros((count, count), columns.dtype, order="F")
+    update = scipy.linalg.get_lapack_funcs("tpqrt", [triangle])
     step = max(count, _BLOCK_WORK // count**2)
     for start in range(0, rows, step):
-        triangle = np.linalg.qr(np.vstack([triangle, columns.T[start : start + step]]), mode="r")
+        triangle = update(0, min(count, _PANEL), triangle, columns.T[start : start + step])[0]
         yield
     return np.ascontiguousarray(triangle.T)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_recover.arrays import Array, length
+from sparse_recover.solvers.least_squares import conjugate_gradients
 from sparse_recover.solvers.subset.design import Design, prepare
 from sparse_recover.solvers.subset.problem import Incumbent, SubsetProblem, best_so_far
 
@@ -109,18 +110,12 @@ def _least_squares(
     design: Design, x: Array, reduction: float
 ) -> Generator[None, None, tuple[Array, Array]]:
     """The solution and its residual, by conjugate gradients from `x`."""
-    residual = design.y - design.apply(x)
-    direction = design.correlate(residual)
-    size = length(direction) ** 2
+    steps = conjugate_gradients(design.apply, design.correlate, design.y - design.apply(x))
+    change, residual, size = next(steps)
     enough = max(reduction**2 * size, design.problem.negligible / 100)
     for _ in range(_MOST_CG_STEPS):
         if size <= enough:
             break
-        image = design.apply(direction)
-        step = size / length(image) ** 2
-        x, residual = x + step * direction, residual - step * image
-        gradient = design.correlate(residual)
-        previous, size = size, length(gradient) ** 2
-        direction = gradient + size / previous * direction
+        change, residual, size = next(steps, (change, residual, 0.0))
         yield
-    return x, residual
+    return x + change, residual
