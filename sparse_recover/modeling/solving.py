@@ -123,13 +123,16 @@ def _solve_model(
 
     def notify(point: Point, check: Check) -> bool:
         history.append(check := _in_user_terms(check, model))
-        x = _sole_value(problem, point)
+        x = _sole_value(problem, replace(point, x=[block.copy() for block in point.x]))
         so_far = Result(x, "running", check.value, check.gap, check.iteration, history, "", problem)
         return bool(callback and callback(so_far))
 
     if callback is not None:
         settings = replace(settings, callback=notify)
     outcome = drive(form, _methods(form, solver, settings), settings, warm)
+    # On a constraint that cannot be met, the duals grow without end.
+    figures = outcome.certificate
+    memory.judge(problem, is_near=figures.violation <= settings.tol or figures.gap < 1)
     duals: dict[int, Any] = {constraint.id: None for constraint in problem.constraints}
     if outcome.status in cp.settings.INF_OR_UNB:
         memory.forget(problem)

@@ -12,7 +12,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 from sparse_recover.arrays import Array, Shape, gaussian, is_complex
-from sparse_recover.checks import as_array, as_count
+from sparse_recover.checks import as_array, as_count, as_shape
 from sparse_recover.operators.lanczos import largest_eigenvalue
 from sparse_recover.operators.spectrum import Spectrum
 
@@ -233,10 +233,14 @@ class Operator(pylops.LinearOperator):
 
         return self if self.real_input else algebra.OnReal(self)
 
-    def reshaped(self, dims: Shape | None = None, dimsd: Shape | None = None) -> Operator:
+    def reshaped(self, dims: Any = None, dimsd: Any = None) -> Operator:
         """The same matrix between other shapes, in C order."""
         from sparse_recover.operators import algebra
 
+        dims = self._dims if dims is None else as_shape(dims, "dims")
+        dimsd = self._dimsd if dimsd is None else as_shape(dimsd, "dimsd")
+        if (math.prod(dimsd), math.prod(dims)) != self._shape:
+            raise ValueError(f"Cannot reshape {self!r} to {dims} → {dimsd}: the sizes differ.")
         return algebra.product(self, dims=dims, dimsd=dimsd)
 
     def __repr__(self) -> str:

@@ -58,7 +58,7 @@ def whiten_coils(data: Any, covariance: Any) -> Array:
     Whiten k-space and any given maps alike. `covariance` is `np.cov(noise)` for a noise scan of
     shape (coils, samples).
     """
-    data, covariance = as_array(data, "data"), as_array(covariance, "covariance")
+    data, covariance = as_array(data, "data"), np.atleast_2d(as_array(covariance, "covariance"))
     if covariance.shape != 2 * data.shape[:1] or not data.ndim:
         raise ValueError(
             f"covariance has shape {covariance.shape}, but needs a row and a column for each coil "

@@ -59,4 +59,6 @@ def _convert(obj: Any, name: str) -> Operator:
         return (ours or Foreign(obj, name)).reshaped(obj.dims, obj.dimsd)
     if isinstance(obj, scipy.sparse.linalg.LinearOperator):
         return Foreign(obj, name)
+    if isinstance(obj, list | tuple) and any(isinstance(op, pylops.LinearOperator) for op in obj):
+        raise TypeError(f"{name} is a list of operators. Unpack it, as in stack(*operators).")
     return Matrix(obj, name)

@@ -12,7 +12,7 @@ from sparse_recover.threads import kernel, run_split
 # Past about half of the pace that the operator allows it, a ball's multiplier can oscillate.
 _HASTE, _MOST_BOOST = 0.25, 100
 # Haste wears off between these steps, which leaves a method that is known to converge.
-_HASTY_STEPS = (200, 400)
+_HASTY_STEPS = (1500, 3000)
 
 
 class Ascent:

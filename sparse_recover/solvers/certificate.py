@@ -30,6 +30,8 @@ from sparse_recover.solvers.scales import natural_sizes
 # Relative errors of a product K x, and of an equality that is met exactly.
 _ROUNDING = 1e-14
 _EXACT = 1e-12
+# At most this share of the objective's natural size can be put down to rounding.
+_MOST_NOISE = 1e-10
 # An objective is zero when its terms' arguments are this small, relative to the data.
 _NEGLIGIBLE = 1e-11
 # Data are met when the misfit is this share of them.
@@ -118,9 +120,18 @@ class Certifier:
             whole = max(abs(value + constant) - excess, _LEAST_LEFT * abs(constant))
             optimum = min(optimum, whole)
         gap = excess / optimum if optimum > 0 else math.inf
-        return Certificate(
-            value, min(gap, _EXACT) if excess <= noise else gap, violation, needs_polish, price
-        )
+        # Duals that have run away amplify rounding without end, and must not excuse an excess.
+        if excess <= noise and excess <= _MOST_NOISE * self._natural_value(readings, sizes):
+            gap = min(gap, _EXACT)
+        return Certificate(value, gap, violation, needs_polish, price)
+
+    def _natural_value(self, readings: Sequence[_Reading], sizes: Sequence[float]) -> float:
+        """Roughly the objective at a point of the natural size that fits nothing."""
+        form = self.form
+        value = sum(_value_at(term, r.scale) for term, r in zip(form.terms, readings, strict=True))
+        for block, c in form.linear.items():
+            value += length(c) * max(sizes[block], natural_sizes(form)[block])
+        return value
 
     def iterations_to_sharpen(self, iteration: int) -> float:
         """How soon the way come can be measured from a later point, which lowers the estimate."""

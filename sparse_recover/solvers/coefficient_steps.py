@@ -50,6 +50,9 @@ _EPOCH, _FLOOR_EPOCHS, _FLOOR_DECAY = 4, 2, 0.9
 _EPOCH_SHARE = 0.25
 # A short step costs more than a long one, so both estimates are raised a little.
 _STEP_BIAS = 1.15
+# A step that falls faster swings c further out. For that reason too, a ball counts as having at
+# least this share of the misfit for its radius.
+_STEEPEST_FALL, _FAR_OUTSIDE = 5, 0.15
 _NORM_MARGIN = 1.05
 # The gap is not measured again until it could have reached tol, falling at the lesser of this
 # rate and this multiple of its mean rate so far.
@@ -240,6 +243,8 @@ class _Solver:
         latest = self._latest()
         last, self._milestone = self._milestone, (latest, residual)
         if not (pull := self._norm * length(dual)):
+            # Inside the ball, only shrinkage moves c.
+            self._step *= 2
             return
         typical, share = self._support()
         if sets_floor and typical:
@@ -249,7 +254,12 @@ class _Solver:
         floor, wish = self._floor, 0.0
         if last is not None and (felt := separation(residual, last[1])):
             assert isinstance(g, SumSquares | Norm2Ball)
-            curvature = self._norm * g.curvature if isinstance(g, SumSquares) else pull / g.radius
+            if isinstance(g, SumSquares):
+                curvature = self._norm * g.curvature
+            else:
+                # A short step makes the dual overshoot, which is no reason for a shorter one.
+                pull /= max(rms(self._latest_slope / self._weights), 1)
+                curvature = pull / max(g.radius, _FAR_OUTSIDE * length(residual))
             wish = separation(latest, last[0]) / (felt * curvature)
             if (filled := share * latest.nbytes / dual.nbytes) < 1:
                 # Random columns that fill this share of the rows have singular values over 1 − √it.
@@ -259,7 +269,8 @@ class _Solver:
                 wish = max(wish * min(0.5 + filled, 1), 1 / (curvature * self._norm))
             else:
                 wish = max(wish, min(_EARLY_BIAS * wish, self._usual_step))
-        self._step = math.sqrt(self._step * _STEP_BIAS * max(floor, wish)) or self._step
+        aim = _STEP_BIAS * max(floor, wish) or self._step
+        self._step = max(math.sqrt(self._step * aim), self._step / _STEEPEST_FALL)
 
     def _support(self) -> tuple[float, float]:
         """The step that shrinks a typical non-zero coefficient away, and the share of non-zeros."""

@@ -1,14 +1,20 @@
 """Recognise, from iterates that grow without end, a problem that has no answer."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from sparse_recover.arrays import Array, inner, length
-from sparse_recover.solvers.form import Form, Point
-from sparse_recover.solvers.functions import Box, Function, Poisson
+from sparse_recover.operators.base import Operator
+from sparse_recover.solvers.fitting import unfitted
+from sparse_recover.solvers.form import Form, Point, Term, cast
+from sparse_recover.solvers.functions import Box, Function, Norm2Ball, Poisson
+from sparse_recover.solvers.least_squares import conjugate_gradients
 
 # A point this many times larger than the data suggest is not an answer.
 _FAR = 1e8
+# A misfit of this share of the data disproves nothing.
+_MET = 1e-9
 
 
 def infeasibility(
@@ -21,9 +27,54 @@ def infeasibility(
     steps = {k: following.duals[k] - point.duals[k] for k in constraints}
     if not (_separates(form, duals, sizes) or _separates(form, steps, sizes)):
         return None
-    residuals = [(term.function, term.residual(point.x)) for term in constraints.values()]
+    return _reason(list(constraints.values()), point.x)
+
+
+class MisfitSearch:
+    """Least squares on each ball or equality alone, which disproves it far sooner than duals do."""
+
+    def __init__(self, form: Form) -> None:
+        self._form, self._taken = form, 0
+        self._searches: dict[int, tuple[Array, Iterator[tuple[Array, Array, float]]]] = {}
+
+    def advance(self, point: Point, steps: int, natural: Sequence[float]) -> str | None:
+        """Go on until `steps` in all; give the reason if a constraint cannot be met."""
+        more, self._taken = steps - self._taken, steps
+        for index, term in enumerate(self._form.terms):
+            if isinstance(f := term.function, Norm2Ball) and term.sole and term.offset_norm:
+                block, op = term.sole
+                if index not in self._searches:
+                    self._searches[index] = self._start(term, block, op, point.x)
+                start, search = self._searches[index]
+                for change, residual, square in islice(search, more):
+                    misfit, size = length(residual), max(length(start + change), natural[block])
+                    if misfit <= f.radius + _MET * term.offset_norm:
+                        self._searches[index] = start, iter(())
+                        break
+                    if 2 * _FAR * math.sqrt(square) * size <= misfit * (misfit - f.radius):
+                        x = [*point.x[:block], start + change, *point.x[block + 1 :]]
+                        sizes = [size] * len(x)
+                        if _separates(self._form, {index: -residual}, sizes):
+                            return _reason([term], x)
+        return None
+
+    def _start(
+        self, term: Term, block: int, op: Operator, x: Sequence[Array]
+    ) -> tuple[Array, Iterator[tuple[Array, Array, float]]]:
+        return x[block].copy(), conjugate_gradients(
+            lambda d: cast(op.apply(d), term.is_complex),
+            lambda r: self._form.unknowns[block].cast(op.apply_adjoint(r)),
+            -term.residual(x),
+        )
+
+
+def _reason(constraints: Sequence[Term], x: Sequence[Array]) -> str:
+    match constraints:
+        case [Term(function=Norm2Ball(radius=radius)) as term]:
+            return unfitted(term, radius, length(term.residual(x)))
+    residuals = [(term.function, term.residual(x)) for term in constraints]
     missed = math.hypot(*(length(z - f.project(z)) for f, z in residuals))
-    return f"The constraints cannot all be met: the least residual found is {missed:.4g}."
+    return f"The constraints cannot all be met: the nearest point found is {missed:.4g} outside."
 
 
 def _separates(form: Form, ray: Mapping[int, Array], sizes: Sequence[float]) -> bool:

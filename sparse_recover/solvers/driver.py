@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from sparse_recover.heap import reusing_memory
 from sparse_recover.solvers.certificate import Certificate, Certifier
-from sparse_recover.solvers.divergence import infeasibility, unboundedness
+from sparse_recover.solvers.divergence import MisfitSearch, infeasibility, unboundedness
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.lasso_finish import sharpen_lasso
@@ -19,6 +19,8 @@ from sparse_recover.solvers.schedule import Schedule
 
 INTERRUPTED, STOPPED_BY_CALLBACK = "Interrupted.", "Stopped by the callback."
 _CALLBACK_SPACING = 10
+# From this iteration on, a violation that persists gets a third as many steps of least squares.
+_FIRST_DOUBT = 500
 # A smaller gap than this is an exact answer already.
 _SHARP = 1e-13
 
@@ -91,7 +93,7 @@ class _Run:
         self._certifier, self._given = Certifier(form), form
         self._restore: Callable[[Point], Point] = lambda point: point
         self._most = settings.max_iter or default_iterations(form)
-        self._polish_below = settings.tol
+        self._polish_below, self._misfit = settings.tol, MisfitSearch(form)
 
     def follow(self, method: Method) -> None:
         outcome, asked = self.outcome, self.settings
@@ -104,7 +106,7 @@ class _Run:
         suspect = self.latest = None
         for iterate in method.iterates(self.warm):
             if self.form is not (form := method.form or self._given):
-                self.form, self._certifier = form, Certifier(form)
+                self.form, self._certifier, self._misfit = form, Certifier(form), MisfitSearch(form)
             self.latest, self._restore = iterate, method.restore
             outcome.iterations += iterate.steps
             if suspect is not None:
@@ -174,7 +176,10 @@ class _Run:
 
     def _look_for_divergence(self, point: Point, following: Point) -> None:
         natural = natural_sizes(self.form)
-        if reason := infeasibility(self.form, point, following, natural):
+        reason = infeasibility(self.form, point, following, natural)
+        if not reason and (taken := self.outcome.iterations) >= _FIRST_DOUBT:
+            reason = self._misfit.advance(point, taken // 3, natural)
+        if reason:
             raise _Finished("infeasible", reason)
         if reason := unboundedness(self.form, point, self.outcome.certificate.value, natural):
             raise _Finished("unbounded", reason)

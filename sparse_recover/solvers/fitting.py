@@ -19,6 +19,11 @@ def can_fit(term: Term) -> bool:
     return term.sole is not None and isinstance(term.function, SumSquares | Norm2Ball)
 
 
+def unfitted(term: Term, radius: float, misfit: float) -> str:
+    radius, misfit = term.unit * radius, term.unit * misfit
+    return f"The data cannot be fitted to within {radius:.4g}: the least residual is {misfit:.4g}."
+
+
 class Fit:
     """The proximal step of a term f(‖Kx − b‖) in a diagonal metric.
 
@@ -38,10 +43,7 @@ class Fit:
             if least_residual <= radius + _ROUNDING * term.offset_norm:
                 break
         else:
-            raise InfeasibleError(
-                f"The data cannot be fitted to within {radius:.4g}: "
-                f"the least residual is {least_residual:.4g}."
-            )
+            raise InfeasibleError(unfitted(term, radius, least_residual))
         self._slack = math.sqrt(max(radius**2 - least_residual**2, 0))
         # The reciprocal of the multiplier of ½‖Kx − b‖²: zero in an equality.
         self._softness = 1 / f.curvature if isinstance(f, SumSquares) else 0.0

@@ -34,7 +34,8 @@ class Term:
     """function(Σ maps[block] @ x[block] − offset). No offset is a zero one.
 
     Where the offset is known as the sole map's outer factor times a vector, as Aᵀy is in the
-    Dantzig selector, that vector is `offset_source`.
+    Dantzig selector, that vector is `offset_source`. The argument that the user wrote is `unit`
+    times as long.
     """
 
     function: Function
@@ -42,6 +43,7 @@ class Term:
     offset: Array | None = None
     is_complex: bool = False
     offset_source: Array | None = None
+    unit: float = 1.0
 
     @property
     def size(self) -> int:

@@ -101,7 +101,7 @@ def _peel_multiple(term: Term) -> Rewritten | None:
         return None
     offset, source = (v if v is None else v / multiple for v in (term.offset, term.offset_source))
     peeled = replace(_with_factors(term, function, factors), offset=offset, offset_source=source)
-    return peeled, lambda y: y / multiple
+    return replace(peeled, unit=term.unit * abs(multiple)), lambda y: y / multiple
 
 
 def _stretched(f: Function, factor: float | Array) -> Function | None:

@@ -107,3 +107,17 @@ def test_identity_takes_a_shape_as_other_operators_do():
     assert sr.Identity([2, 3]).dimsd == (2, 3)
     with pytest.raises(ValueError, match="shape must be positive integers"):
         sr.Identity(0)
+
+
+def test_reshaping_checks_its_shapes():
+    A = sr.Fourier(SHAPE)
+    assert (A.reshaped(54, [9, 6]).dims, A.reshaped(54, [9, 6]).dimsd) == ((54,), (9, 6))
+    with pytest.raises(ValueError, match="the sizes differ"):
+        A.reshaped(53)
+    with pytest.raises(ValueError, match="dims must be positive"):
+        A.reshaped(-1)
+
+
+def test_a_list_of_operators_is_told_to_be_unpacked():
+    with pytest.raises(TypeError, match="Unpack it"):
+        sr.stack([sr.Cosine(4), sr.Identity(4)])
