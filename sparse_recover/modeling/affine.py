@@ -9,7 +9,6 @@ import numpy as np
 from sparse_recover.arrays import Array, Shape
 from sparse_recover.operators.algebra import (
     Identity,
-    Scalar,
     factors_of,
     product,
     same_factors,
@@ -42,7 +41,9 @@ class Affine:
             source = product(*rest).apply(source)
         maps = {block: product(op, inner) for block, inner in self.maps.items()}
         constant = None if source is None else outer.apply(source)
-        return Affine(maps, constant, op.shape[0], None if isinstance(outer, Scalar) else source)
+        # A multiple moves to the front, and an adjoint can cancel.
+        is_outermost = all(split_multiple(m)[1][:1] == (outer,) for m in maps.values())
+        return Affine(maps, constant, op.shape[0], source if is_outermost else None)
 
     def gathered(self, shape: Shape, indices: Array) -> Affine:
         """The entries at flat `indices` of this, seen as an array of `shape`."""

@@ -110,11 +110,11 @@ class AffineReader:
             case NegExpression():
                 return self(e.args[0], finite=finite).times(-1.0)
             case cp.multiply() | binary_operators.DivExpression():
-                return self._weighted(e)
+                return self._weighted(e, finite)
             case binary_operators.MulExpression():
                 return self._multiplied(e)
             case cp.reshape() if e.order == "C":
-                return self(e.args[0])
+                return self(e.args[0], finite=finite)
             case Wrap():
                 return self(e.args[0])
             case Sum():
@@ -135,27 +135,25 @@ class AffineReader:
                 turned = self(e.args[0]).times(1.0 if isinstance(e, cp.real) else -1j)
                 return turned.then(Identity((e.size,)).on_real().H)
         if isinstance(e, REARRANGING):
-            return self(e.args[0]).gathered(e.args[0].shape or (1,), sources(e))
+            return self(e.args[0], finite=finite).gathered(e.args[0].shape or (1,), sources(e))
         if isinstance(e, _STACKING):
-            joined = join([self(arg) for arg in e.args])
+            joined = join([self(arg, finite=finite) for arg in e.args])
             return joined.gathered((joined.size,), sources(e))
         raise UnknownAtomError(e)
 
-    def _broadcast(self, e: cp.Expression, shape: tuple[int, ...], finite: bool = True) -> Affine:
+    def _broadcast(self, e: cp.Expression, shape: tuple[int, ...], finite: bool) -> Affine:
         if e.size == math.prod(shape):
             return self(e, finite=finite)
         places = np.broadcast_to(np.arange(e.size).reshape(e.shape), shape)
         return self(e, finite=finite).gathered(e.shape or (1,), places)
 
-    def _weighted(self, e: cp.Expression) -> Affine:
+    def _weighted(self, e: cp.Expression, finite: bool) -> Affine:
         varying, weights = split_weights(e)
-        affine = self._broadcast(varying, e.shape)
+        affine = self._broadcast(varying, e.shape, finite or not np.all(weights))
         return affine.then(Diagonal(weights)) if np.ndim(weights) else affine.times(weights)
 
     def _multiplied(self, e: cp.Expression) -> Affine:
-        left, right = e.args
-        if max(left.ndim, right.ndim) > 2:
-            raise UnknownAtomError("a matrix product in three dimensions")
+        left, right = matrix_factors(e)
         on_left = left.is_constant()
         varying = right if on_left else left
         matrix = constant_value(left if on_left else right)
@@ -165,6 +163,13 @@ class AffineReader:
             return self(varying).then(op)
         along = AlongAxis(op, varying.shape, axis=0 if on_left else 1)
         return self(varying).then(along)
+
+
+def matrix_factors(e: cp.Expression) -> tuple[cp.Expression, cp.Expression]:
+    left, right = e.args
+    if max(left.ndim, right.ndim) > 2:
+        raise UnknownAtomError("a matrix product in three dimensions")
+    return left, right
 
 
 def split_weights(e: cp.Expression) -> tuple[cp.Expression, Any]:

@@ -23,11 +23,14 @@ from sparse_recover.modeling.affine_rules import (
     REARRANGING,
     UnknownAtomError,
     dense_value,
+    matrix_factors,
     sources,
     split_weights,
     spread,
 )
+from sparse_recover.modeling.validation import nodes
 from sparse_recover.solvers.functions import (
+    Box,
     Function,
     Huber,
     Norm1,
@@ -64,7 +67,9 @@ Pieces = Iterator[Piece | Linear]
 
 def read(e: cp.Expression, weights: Any) -> Pieces:
     if not np.any(weights):
-        return iter(())
+        # No weight lifts the domain of a logarithm.
+        logs = (node for node in nodes(e) if isinstance(node, cp.log | cp.kl_div))
+        return (Piece(Box(0.0), n.args[-1]) for n in logs if not n.args[-1].is_constant())
     if e.is_affine():
         return iter([Linear(weights, e)])
     return _read_atom(e, np.asarray(weights).item() if np.size(weights) == 1 else weights)
@@ -112,7 +117,7 @@ def _(e: Any, weights: Any) -> Pieces:
 
 @rule(MulExpression)
 def _(e: Any, weights: Any) -> Pieces:
-    left, right = e.args
+    left, right = matrix_factors(e)
     rows, columns = left.shape[0] if left.ndim == 2 else 1, right.shape[1] if right.ndim == 2 else 1
     outer = _full(weights, e).reshape(rows, columns)
     if left.is_constant():
@@ -225,7 +230,9 @@ def _(e: Any, weights: Any) -> Pieces:
     counts, weights = _full(dense_value(e.args[0]), e), _full(weights, e)
     if (counts < 0).any():
         raise ValueError("The counts in kl_div must not be negative.")
-    arg, kept = _weighted_entries(_broadcast(e.args[1], e), weights)
+    arg, kept = _weighted_entries(rates := _broadcast(e.args[1], e), weights)
+    if not weights.all():
+        yield Piece(Box(0.0), rates[weights == 0])
     yield Piece(Poisson(compact(kept), counts[weights > 0]), arg)
 
 

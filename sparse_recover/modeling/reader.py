@@ -14,7 +14,7 @@ from sparse_recover.modeling.affine_rules import AffineReader, UnknownAtomError,
 from sparse_recover.modeling.convex_rules import Linear, Piece, as_groups, read
 from sparse_recover.solvers.form import Form, InfeasibleError, Term, Unknown
 from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1, Norm2Ball
-from sparse_recover.solvers.functions.base import compact
+from sparse_recover.solvers.functions.base import ROUNDED, compact
 from sparse_recover.solvers.functions.groups import group_norms
 
 _SIGNS = {
@@ -119,8 +119,9 @@ class _Reader:
         """One function at most a constant. None if that always holds."""
         pieces = list(read(e, 1.0))
         constants = [p for p in pieces if isinstance(p, Linear) and p.argument.is_constant()]
-        values = (p.weights * dense_value(p.argument, finite=False) for p in constants)
-        level = -sum(float(np.sum(value)) for value in values)
+        sums = [float(np.sum(p.weights * dense_value(p.argument, finite=False))) for p in constants]
+        if -ROUNDED * sum(map(abs, sums)) < (level := -sum(sums)) < 0:
+            level = 0.0
         varying = [p for p in pieces if not any(p is c for c in constants)]
         if level == np.inf or (not varying and _feasible_level(level) >= 0):
             return None
@@ -155,6 +156,10 @@ class _Reader:
         self._append(function, self._affine(argument), argument.is_complex())
 
     def _append(self, function: Function, affine: Affine, is_complex: bool) -> None:
+        if affine.constant is None:
+            # CVXPY calls Fᴴ F x complex, although it may be a real x.
+            maps = affine.maps.items()
+            is_complex &= any(op.complex_output or self.unknowns[k].is_complex for k, op in maps)
         offset, source = (v if v is None else -v for v in (affine.constant, affine.source))
         self.terms.append(Term(function, affine.maps, offset, is_complex, source))
 

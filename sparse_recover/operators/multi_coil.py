@@ -1,6 +1,7 @@
 """Fourier samples of one image, seen through several receiver coils."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,9 @@ class MultiCoil(Operator):
         y = np.empty((len(maps), self.encoding.shape[0]), maps.dtype)
 
         def encode(start: int, stop: int) -> None:
-            seen = np.empty(self.dims, maps.dtype)
+            scratch = np.empty(self.dims, maps.dtype)
             for coil in range(start, stop):
-                np.multiply(maps[coil], x.reshape(-1), out=seen.reshape(-1))
-                self._coil.encode(seen, y[coil])
+                self._encode(maps[coil], x, scratch, y[coil])
 
         run_split(encode, len(maps), self._work)
         return y
@@ -70,11 +70,32 @@ class MultiCoil(Operator):
     def _backward(self, y: Array) -> Array:
         maps = self.flat_maps.like(y)
         samples = y.reshape(len(maps), -1).astype(maps.dtype, copy=False)
+        return self._combined(maps, lambda coil, scratch: samples[coil])
+
+    def round_trip(self, x: Array, y: Array, respond: Callable[[int, int], Array]) -> Array:
+        """Write A x to `y`, and return Aᴴ z, all flat.
+
+        `respond(start, stop)` makes that part of z from the same part of `y`, still in cache.
+        """
+        maps, size = self.flat_maps.like(x), self.encoding.shape[0]
+
+        def answer(coil: int, scratch: Array) -> Array:
+            self._encode(maps[coil], x, scratch, y[coil * size : (coil + 1) * size])
+            return respond(coil * size, (coil + 1) * size)
+
+        return self._combined(maps, answer)
+
+    def _encode(self, sensitivity: Array, x: Array, scratch: Array, out: Array) -> None:
+        np.multiply(sensitivity, x.reshape(-1), out=scratch.reshape(-1))
+        self._coil.encode(scratch, out)
+
+    def _combined(self, maps: Array, samples: Callable[[int, Array], Array]) -> Array:
+        """The adjoint of each coil's `samples`, which may use the scratch image given them."""
 
         def combine(start: int, stop: int) -> Array:
             image, scratch = np.zeros(self.shape[1], maps.dtype), np.empty(self.dims, maps.dtype)
             for coil in range(start, stop):
-                _add_matched(maps[coil], self._coil.decode(samples[coil], scratch), image)
+                _add_matched(maps[coil], self._coil.decode(samples(coil, scratch), scratch), image)
             return image
 
         total, *others = run_split(combine, len(maps), self._work)

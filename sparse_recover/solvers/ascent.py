@@ -45,6 +45,15 @@ class Ascent:
             self._softness = meet_ball(self.latest, shares, None, radius, self._softness)
         run_split(_settle, size, work, number(self._softness), *common)
 
+    def step_part(self, stiffness: float, relaxation: float, start: int, stop: int) -> Array:
+        """For least squares, `step` on these entries alone. Returns their `latest`."""
+        assert isinstance(self._function, SumSquares)
+        number = self._shares.dtype.type
+        common = self.dual, self.latest, self._shares, number(stiffness), number(relaxation)
+        _write_errors(start, stop, self.seen, self.residual, *common)
+        _settle(start, stop, number(1 / (self._function.curvature * stiffness)), *common)
+        return self.latest[start:stop]
+
     def hasten(self, reach: float, steps: int) -> None:
         """Lengthen a ball's steps along the dual itself, given `reach` = ‖Kᴴ latest‖ / ‖K‖.
 

@@ -15,7 +15,7 @@ strict, so the second decides, with a hundredth of the first added against slow 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ import numpy as np
 from sparse_recover.arrays import Array, inner, length, separation, sketch
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
 from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
 from sparse_recover.solvers.scales import natural_sizes
@@ -90,13 +91,16 @@ class Certifier:
         self.form = form
         self._absorbers: list[Absorber | None] = []
         self._blind_gains: list[dict[int, float]] = []
+        # The constraints' duals once stationary, and what scales them into their domains.
+        self._balanced: dict[int, Array] = {}
+        self._stretch = 1.0
         self._trail: list[tuple[int, Sequence[Array]]] = []
         size = sum(unknown.size for unknown in form.unknowns)
         self._caution = min(max((_SMALL / size) ** 3, _LEAST_CAUTION), 1.0)
 
     def __call__(self, point: Point, iteration: int) -> Certificate:
         """The point's duals must lie in their conjugates' domains: see `Form.admissible`."""
-        terms = self.form.terms
+        terms, self._balanced, self._stretch = self.form.terms, {}, 1.0
         if terms and not point.duals:
             # A search keeps to its constraints, and brings its own bound.
             return Certificate(appraise(self.form, point)[0], point.gap)
@@ -132,6 +136,21 @@ class Certifier:
         for block, c in form.linear.items():
             value += length(c) * max(sizes[block], natural_sizes(form)[block])
         return value
+
+    def with_balanced_duals(self, point: Point) -> Point:
+        """The point just judged, with the constraints' duals that its gap rests on.
+
+        Where x sits on its bounds, it is exact long before the algorithm's own duals are.
+        """
+        duals = list(point.duals)
+        for index, dual in self._balanced.items():
+            term, f = self.form.terms[index], self.form.terms[index].function
+            dual = f.clip_dual(dual * (1 / self._stretch))
+            if isinstance(f, Box) and term.is_shaping:
+                z = term.image(point.x)
+                dual = np.where((f.lower < z) & (z < f.upper), duals[index], dual)
+            duals[index] = dual
+        return replace(point, duals=duals)
 
     def iterations_to_sharpen(self, iteration: int) -> float:
         """How soon the way come can be measured from a later point, which lowers the estimate."""
@@ -170,10 +189,14 @@ class Certifier:
 
         stationary, residuals, unabsorbed = self._absorb(readings, duals, sizes, total)
         absorbers = [absorber for absorber in self._absorbers if absorber is not None]
+        self._balanced = {
+            k: stationary[k] for k, t in enumerate(form.terms) if t.function.restricts
+        }
         stretch = max([1.0, *(a.term.function.dual_gauge(stationary[a.index]) for a in absorbers)])
         is_simple = len(form.terms) <= 2 and all(a.operator.row_gain for a in absorbers)
         if stretch > 1 and math.isfinite(stretch) and is_simple and not (unabsorbed or form.linear):
             scaled, index = fenchel([y * (1 / stretch) for y in stationary]), absorbers[0].index
+            self._stretch = stretch
             # A few entries set the stretch, so it is better to charge each for its own excess.
             if len(absorbers) > 1 or not obeys_maximum_principle(form, fit := form.terms[index]):
                 return scaled

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from sparse_recover.heap import reusing_memory
 from sparse_recover.solvers.certificate import Certificate, Certifier
 from sparse_recover.solvers.divergence import MisfitSearch, infeasibility, unboundedness
+from sparse_recover.solvers.flat_finish import flattened
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.lasso_finish import sharpen_lasso
@@ -19,6 +20,7 @@ from sparse_recover.solvers.schedule import Schedule
 
 INTERRUPTED, STOPPED_BY_CALLBACK = "Interrupted.", "Stopped by the callback."
 _CALLBACK_SPACING = 10
+_FIRST_FLAT = 40
 # From this iteration on, a violation that persists gets a third as many steps of least squares.
 _FIRST_DOUBT = 500
 # A smaller gap than this is an exact answer already.
@@ -140,6 +142,13 @@ class _Run:
             point = polish(self.form, point)
             self._polish_below = certificate.gap / 2
             certificate = self._certifier(point, self.outcome.iterations)
+        is_slow = certificate.error > self.settings.tol and self.outcome.iterations >= _FIRST_FLAT
+        if is_slow and (flat := flattened(self.form, point)):
+            flatter = self._certifier(flat, self.outcome.iterations)
+            if flatter.error <= self.settings.tol and not flatter.needs_polish:
+                point, certificate = flat, flatter
+        if certificate.error <= self.settings.tol:
+            point = self._certifier.with_balanced_duals(point)
         is_blunt = _SHARP < certificate.gap <= self.settings.tol
         if is_blunt and (sharp := sharpen_lasso(self.form, point)):
             sharper = self._certifier(sharp := self.form.admissible(sharp), self.outcome.iterations)

@@ -13,6 +13,7 @@ from sparse_recover.threads import kernel
 # Dividing by a gain loses its digits, so weak modes are used only where the data need them.
 _WEAKEST_GAINS = (1e-8, 1e-13)
 _ROUNDING = 1e-11
+_REFINED_SPREAD = 1e4
 
 
 def can_fit(term: Term) -> bool:
@@ -52,13 +53,15 @@ class Fit:
     def _project_data(self, radius: float) -> tuple[Array, float]:
         """The data, and the least residual wherever the `radius` makes it matter."""
         data, residual = np.zeros(self._seen.size, self._basis.dtype), self._target
-        well_conditioned = not self._seen.size or self._gains.max() < 100 * self._gains.min()
-        for _ in range(1 if well_conditioned or math.isinf(radius) else 3):
-            back = self._basis.unknown.cast(self._operator.apply_adjoint(residual))
-            data += self._basis.forward(back)[self._seen] / self._gains
+        for _ in range(1 if _is_within(self._gains, 100) or math.isinf(radius) else 3):
+            data += self._from_data_space(residual)
             if math.isfinite(radius):
                 residual = self._target - self._to_data_space(data)
         return data, length(residual)
+
+    def _from_data_space(self, y: Array) -> Array:
+        back = self._basis.unknown.cast(self._operator.apply_adjoint(y))
+        return self._basis.forward(back)[self._seen] / self._gains
 
     def _to_data_space(self, values: Array) -> Array:
         coefficients = np.zeros(self._basis.multiplicity.size, values.dtype)
@@ -94,9 +97,17 @@ class Fit:
     def dual(self) -> Array:
         """The term's dual after the latest step, in double precision."""
         if not self._softness:
-            return self._to_data_space(widened(self._pull))
+            dual = self._to_data_space(pull := widened(self._pull))
+            # Weak modes are divided by their gains, and their rounding then covers the others.
+            for _ in range(0 if _is_within(self._gains, _REFINED_SPREAD) else 2):
+                dual += self._to_data_space(pull - self._from_data_space(dual))
+            return dual
         fitted = self._to_data_space(self._pull + self._data / self._softness)
         return fitted - self._target / self._softness
+
+
+def _is_within(gains: Array, spread: float) -> bool:
+    return not gains.size or bool(gains.max() < spread * gains.min())
 
 
 @kernel

@@ -22,7 +22,7 @@ from sparse_recover.solvers.functions import (
     Norm2Ball,
     SumSquares,
 )
-from sparse_recover.solvers.functions.base import compact
+from sparse_recover.solvers.functions.base import ROUNDED, compact
 
 # From the dual of a rewritten term to the dual of the term as it was.
 Back = Callable[[Array], Array]
@@ -221,11 +221,11 @@ def _merge(terms: Sequence[Term]) -> Term:
         return replace(terms[0], function=Norm1(weights, norms[0].group)) if norms else terms[0]
     lower = compact(np.max(np.broadcast_arrays(*(box.lower for box in boxes)), axis=0))
     upper = compact(np.min(np.broadcast_arrays(*(box.upper for box in boxes)), axis=0))
-    if np.any(lower > upper):
+    if np.any(lower > upper + ROUNDED * np.nan_to_num(np.abs(upper), posinf=0)):
         raise InfeasibleError(
             f"A lower bound exceeds its upper bound, by {np.max(lower - upper):.4g}."
         )
-    return replace(terms[0], function=Box(lower, upper, weights))
+    return replace(terms[0], function=Box(compact(np.minimum(lower, upper)), upper, weights))
 
 
 def _share(y: Array, merged: Term, part: Function, earlier: Sequence[Function], at: Point) -> Array:
@@ -241,7 +241,7 @@ def _share(y: Array, merged: Term, part: Function, earlier: Sequence[Function], 
     active = np.where(push > 0, whole.upper, whole.lower)
 
     def holds(box: Box) -> Array:
-        return np.where(push > 0, box.upper, box.lower) == active
+        return np.where(push > 0, box.upper <= active, box.lower >= active)
 
     taken = [holds(box) for box in earlier if isinstance(box, Box)]
     return push * (holds(part) & ~np.any(taken, axis=0) & np.isfinite(active))

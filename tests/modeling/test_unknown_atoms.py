@@ -91,3 +91,10 @@ def test_the_conic_solver_keeps_to_max_iter():
     with pytest.warns(sr.NotOptimalWarning):
         result = sr.solve(problem, max_iter=2)
     assert (result.status, result.iterations) == ("user_limit", 2)
+
+
+@pytest.mark.filterwarnings("ignore:The problem has an expression with dimension")
+def test_weights_by_a_product_in_three_dimensions():
+    Z = cp.Variable((2, 3, 4))
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(Z - 1) + cp.sum(cp.abs(Z) @ np.arange(4.0))))
+    assert sr.solve(problem).value == pytest.approx(16.5, rel=1e-4)

@@ -6,6 +6,7 @@ import pylops
 import pytest
 
 import sparse_recover as sr
+from tests.dense import random_array
 from tests.models import MODELS, OTHER_MODELS, REAL_MODELS, SHAPE, instruments, measure
 
 TOL = 1e-6
@@ -123,3 +124,59 @@ def test_known_answers_by_hand(solver):
 @pytest.mark.parametrize("image", [[[0, 0], [0, 1]], [[0, 1, 0]]])
 def test_tv_counts_every_corner(image):
     assert sr.tv(image).value == 2
+
+
+MATRIX, DATA = random_array((12, 6)), random_array(12, seed=1)
+
+
+def misfit(x):
+    return cp.sum_squares(MATRIX @ x - DATA)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x: (cp.sum(x), x >= 0),
+        lambda x: (cp.norm(x), x >= 1),
+        lambda x: (misfit(x) + 1e3 * cp.sum(x), x >= 0),
+        lambda x: (np.arange(1.0, 7) @ x, cp.abs(x) <= 1),
+    ],
+)
+def test_duals_are_right_where_the_answer_sits_on_its_bounds(model):
+    objective, constraint = model(cp.Variable(6))
+    problem = cp.Problem(cp.Minimize(objective), [constraint])
+    sr.solve(problem, tol=TOL)
+    ours = constraint.dual_value
+    conic_optimum(problem)
+    assert ours == pytest.approx(constraint.dual_value, rel=2e-3)
+
+
+def through_cosines(x):
+    K = sr.Cosine(6)
+    B = sr.operator(MATRIX) @ K.H
+    return cp.norm1(x), [cp.abs(K.H @ (B.H @ (B @ (K @ x) - DATA))) <= 0.7]
+
+
+OPEN = np.array([np.inf, -1] * 3)
+NO_WEIGHT = cp.Parameter(nonneg=True, value=0)
+AWKWARD = {
+    "bounds that meet": lambda x: (misfit(x), [x + 0.1 <= 0.3, x >= 0.2]),
+    "a radius that rounds": lambda x: (misfit(x - 1), [cp.norm(x - 1) + 0.1 + 0.2 <= 0.3]),
+    "no weight on a log": lambda x: (cp.sum_squares(x + 1) - NO_WEIGHT * cp.sum(cp.log(x)), []),
+    "held-out counts": lambda x: (cp.sum_squares(x + 1) + np.arange(6.0) @ cp.kl_div(1, x), []),
+    "a complex identity": lambda x: (misfit(x), [cp.abs((1 + 0j) * x) <= 0.01]),
+    "a cancelled transform": through_cosines,
+    "a scaled open bound": lambda x: (misfit(x), [2 * (x - OPEN) <= 0]),
+    "a sliced open bound": lambda x: (misfit(x), [cp.hstack([(x - OPEN)[:4], x[5:]]) <= 0]),
+}
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_spellings(name):
+    objective, constraints = AWKWARD[name](x := cp.Variable(6))
+    problem = cp.Problem(cp.Minimize(objective), constraints)
+    result = sr.solve(problem, solver="matrix-free", tol=TOL)
+    assert result.status == "optimal"
+    assert x.value.dtype == float
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-5)

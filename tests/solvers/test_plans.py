@@ -333,3 +333,30 @@ def test_dantzig_written_with_a_gram_operator(shape):
     A, x = sr.operator(random_array(shape)), cp.Variable(shape[1])
     correlations = (A.H @ A) @ (x - sparse_signal(shape[1], 4))
     assert_agrees(solve(cp.norm1(x), [cp.abs(correlations) <= 1]), "Dantzig", 1e-7)
+
+
+@pytest.mark.parametrize("fit", [{"lam": 1e7}, {"epsilon": 14.0}])
+@pytest.mark.parametrize("nonneg", [False, True])
+def test_a_flat_answer_is_found_at_once(fit, nonneg):
+    B = sr.Blur((64, 64), np.ones((5, 5)) / 25, "wrap")
+    y = B @ sr.shepp_logan(64)
+    result = sr.tv_recover(B, y, nonneg=nonneg, max_iter=300, **fit)
+    assert result.status == "optimal"
+    assert result.x == pytest.approx(np.full(y.shape, y.mean()))
+
+
+def test_a_ball_that_holds_zero_gives_zero_in_a_redundant_frame():
+    M = sr.Mask(sr.uniform_mask((16, 16), 0.5))
+    y, C = M @ sr.shepp_logan(16), sr.Curvelet(M.dims)
+    result = sr.basis_pursuit(M, y, epsilon=2 * np.linalg.norm(y), transform=C, max_iter=300)
+    assert result.status == "optimal"
+    assert not result.x.any()
+
+
+@pytest.mark.parametrize("width", [1.5, 2])
+def test_exact_deblurring_is_certified_although_some_gains_are_tiny(width):
+    x, bell = sr.shepp_logan(64), np.exp(-((np.arange(-6, 7) / width) ** 2) / 2)
+    B = sr.Blur(x.shape, np.outer(bell, bell))
+    result = sr.tv_recover(B, B @ x, epsilon=0, max_iter=300)
+    assert result.status == "optimal"
+    assert abs(result.x - x).max() < 1e-6

@@ -8,6 +8,8 @@ from sparse_recover.arrays import Array, separation
 
 # One number for all entries, or one each.
 Weights = float | Array
+# Bounds that cross by this share of their size were meant to meet.
+ROUNDED = 1e-13
 
 
 class Function:
