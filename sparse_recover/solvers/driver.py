@@ -145,7 +145,8 @@ class _Run:
         is_slow = certificate.error > self.settings.tol and self.outcome.iterations >= _FIRST_FLAT
         if is_slow and (flat := flattened(self.form, point)):
             flatter = self._certifier(flat, self.outcome.iterations)
-            if flatter.error <= self.settings.tol and not flatter.needs_polish:
+            # It has no dual to price a violation with, so it may have none.
+            if flatter.gap <= self.settings.tol and not (flatter.violation or flatter.needs_polish):
                 point, certificate = flat, flatter
         if certificate.error <= self.settings.tol:
             point = self._certifier.with_balanced_duals(point)

@@ -360,3 +360,11 @@ def test_exact_deblurring_is_certified_although_some_gains_are_tiny(width):
     result = sr.tv_recover(B, B @ x, epsilon=0, max_iter=300)
     assert result.status == "optimal"
     assert abs(result.x - x).max() < 1e-6
+
+
+@pytest.mark.filterwarnings("ignore::sparse_recover.NotOptimalWarning")
+def test_a_faint_image_on_a_bright_level_is_not_taken_for_flat():
+    R = sr.Radon((24, 24), degrees=np.arange(0, 180, 15))
+    x = 1e5 + sr.shepp_logan(24)
+    result = sr.tv_recover(R, R @ x, epsilon=0, max_iter=200)
+    assert result.value > 0.1 * sr.tv(x).value
