@@ -88,6 +88,13 @@ def separation(a: Array, b: Array) -> float:
 
 
 @kernel
+def add_squares(values: Array, totals: Array) -> None:
+    """totals += |values|², for flat arrays."""
+    for j in range(totals.size):
+        totals[j] += squared(values[j])
+
+
+@kernel
 def weighted_square(values: Array, weights: Array) -> float:
     """Σ weights·|values|², for flat arrays."""
     total = 0.0

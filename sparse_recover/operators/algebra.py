@@ -317,6 +317,9 @@ def split_multiple(op: Operator) -> tuple[float, tuple[Operator, ...]]:
 
 def unrestricted(op: Operator) -> Operator:
     """`op` without a final restriction to real input."""
+    if isinstance(op, OnReal):
+        # Not a new product, which would lack what was found out about this one.
+        return op.inner
     *outer, last = factors_of(op)
     return product(*outer, last.inner) if isinstance(last, OnReal) else op
 

@@ -11,10 +11,11 @@ from sparse_recover.arrays import (
     Array,
     BothPrecisions,
     Shape,
+    add_squares,
     float_dtype,
     is_single,
-    squared,
     times,
+    with_precision,
 )
 from sparse_recover.checks import as_array
 from sparse_recover.operators.base import Operator
@@ -107,7 +108,7 @@ class MultiCoil(Operator):
         """Σ |maps[c]|² at each pixel, flat."""
         total = np.zeros(self.shape[1])
         for sensitivity in self.maps:
-            _add_squares(sensitivity.reshape(-1), total)
+            add_squares(with_precision(sensitivity, False).reshape(-1), total)
         return total
 
     def pull_back(self, outer: Spectrum) -> Spectrum | None:
@@ -206,9 +207,3 @@ def _place(samples: Array, positions: Array, factors: Array, spectrum: Array) ->
 def _add_matched(sensitivity: Array, seen: Array, image: Array) -> None:
     for j in range(image.size):
         image[j] += times(seen[j], sensitivity[j].conjugate())
-
-
-@kernel
-def _add_squares(values: Array, total: Array) -> None:
-    for j in range(total.size):
-        total[j] += squared(np.complex128(values[j]))

@@ -1,6 +1,8 @@
 """The dual step of least squares or a noise ball, with a pace of its own for each measurement."""
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -33,26 +35,30 @@ class Ascent:
         self._shares = np.full(dual.size, shares, dual.real.dtype)
 
     def step(self, stiffness: float, relaxation: float) -> None:
-        number, g, shares = self._shares.dtype.type, self._function, self._shares
-        common = self.dual, self.latest, shares, number(stiffness), number(relaxation)
-        size, work = shares.size, self.dual.nbytes / 4
-        squares = run_split(_write_errors, size, work, self.seen, self.residual, *common)
+        g, size, work = self._function, self.dual.size, self.dual.nbytes / 4
         if isinstance(g, SumSquares):
-            self._softness = 1 / (g.curvature * stiffness)
-        else:
-            shift = self._boost * (g.radius - math.sqrt(sum(squares)))
-            radius = g.radius + min(max(shift, -g.radius / 2), g.radius / 2)
-            self._softness = meet_ball(self.latest, shares, None, radius, self._softness)
-        run_split(_settle, size, work, number(self._softness), *common)
+            run_split(partial(self.step_part, stiffness, relaxation), size, work)
+            return
+        common = self._common(stiffness, relaxation)
+        squares = run_split(_write_errors, size, work, self.seen, self.residual, *common)
+        shift = self._boost * (g.radius - math.sqrt(sum(squares)))
+        radius = g.radius + min(max(shift, -g.radius / 2), g.radius / 2)
+        self._softness = meet_ball(self.latest, self._shares, None, radius, self._softness)
+        run_split(_settle, size, work, self._shares.dtype.type(self._softness), *common)
 
     def step_part(self, stiffness: float, relaxation: float, start: int, stop: int) -> Array:
-        """For least squares, `step` on these entries alone. Returns their `latest`."""
+        """Least squares' step on these entries, which needs no others. Returns their `latest`."""
         assert isinstance(self._function, SumSquares)
-        number = self._shares.dtype.type
-        common = self.dual, self.latest, self._shares, number(stiffness), number(relaxation)
+        common = self._common(stiffness, relaxation)
+        softness = self._shares.dtype.type(1 / (self._function.curvature * stiffness))
         _write_errors(start, stop, self.seen, self.residual, *common)
-        _settle(start, stop, number(1 / (self._function.curvature * stiffness)), *common)
+        _settle(start, stop, softness, *common)
         return self.latest[start:stop]
+
+    def _common(self, stiffness: float, relaxation: float) -> tuple[Any, ...]:
+        """The arguments that both kernels end with."""
+        number = self._shares.dtype.type
+        return self.dual, self.latest, self._shares, number(stiffness), number(relaxation)
 
     def hasten(self, reach: float, steps: int) -> None:
         """Lengthen a ball's steps along the dual itself, given `reach` = ‖Kᴴ latest‖ / ‖K‖.

@@ -201,15 +201,16 @@ class CoilSolver(CoefficientSolver):
         super()._start(c, dual)
         self._ascent.step(self._step * self._norm**2, _RELAXATION)
         self._latest_slope = self._back(self._ascent.latest)
-
-    def advance(self) -> None:
         coils, *rest = factors_of(self._data.maps[0])
         assert isinstance(coils, MultiCoil)
-        inner = product(Identity(coils.dims), *rest)
+        self._factors = coils, product(Identity(coils.dims), *rest)
+
+    def advance(self) -> None:
+        coils, synthesis = self._factors
         run_split(self._descend, self._c.size, self._c.nbytes / 4)
         respond = partial(self._ascent.step_part, self._step * self._norm**2, _RELAXATION)
-        back = coils.round_trip(inner.apply(self._change), self._ascent.seen, respond)
-        self._latest_slope = inner.apply_adjoint(back)
+        back = coils.round_trip(synthesis.apply(self._change), self._ascent.seen, respond)
+        self._latest_slope = synthesis.apply_adjoint(back)
 
     @property
     def _latest_data(self) -> tuple[Array, Array]:

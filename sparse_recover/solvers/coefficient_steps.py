@@ -6,9 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_recover.arrays import (
-    Map,
-)
+from sparse_recover.arrays import Map
 from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.multi_coil import MultiCoil

@@ -40,6 +40,7 @@ class Fit:
         for weakest in _WEAKEST_GAINS:
             self._seen = np.flatnonzero(squares > weakest**2 * squares.max()).astype(np.uintp)
             self._gains = np.sqrt(squares[self._seen])
+            self._spread = self._gains.max() / self._gains.min() if self._seen.size else 1.0
             self._data, least_residual = self._project_data(radius)
             if least_residual <= radius + _ROUNDING * term.offset_norm:
                 break
@@ -53,7 +54,7 @@ class Fit:
     def _project_data(self, radius: float) -> tuple[Array, float]:
         """The data, and the least residual wherever the `radius` makes it matter."""
         data, residual = np.zeros(self._seen.size, self._basis.dtype), self._target
-        for _ in range(1 if _is_within(self._gains, 100) or math.isinf(radius) else 3):
+        for _ in range(1 if self._spread < 100 or math.isinf(radius) else 3):
             data += self._from_data_space(residual)
             if math.isfinite(radius):
                 residual = self._target - self._to_data_space(data)
@@ -99,15 +100,11 @@ class Fit:
         if not self._softness:
             dual = self._to_data_space(pull := widened(self._pull))
             # Weak modes are divided by their gains, and their rounding then covers the others.
-            for _ in range(0 if _is_within(self._gains, _REFINED_SPREAD) else 2):
+            for _ in range(0 if self._spread < _REFINED_SPREAD else 2):
                 dual += self._to_data_space(pull - self._from_data_space(dual))
             return dual
         fitted = self._to_data_space(self._pull + self._data / self._softness)
         return fitted - self._target / self._softness
-
-
-def _is_within(gains: Array, spread: float) -> bool:
-    return not gains.size or bool(gains.max() < spread * gains.min())
 
 
 @kernel

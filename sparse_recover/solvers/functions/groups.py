@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparse_recover.arrays import Array, squared, times
+from sparse_recover.arrays import Array, add_squares, squared, times
 from sparse_recover.solvers.functions.base import Weights, like
 from sparse_recover.threads import kernel, run_split
 
@@ -51,17 +51,11 @@ def shrinkage_to(norms: Array, weights: Weights, radius: float) -> float:
 
 
 @kernel
-def _add_squares(z: Array, out: Array) -> None:
-    for j in range(out.size):
-        out[j] += squared(z[j])
-
-
-@kernel
 def _write_norms(z: Array, count: int, first: int, out: Array) -> None:
     for j in range(out.size):
         out[j] = 0
     for at in range(first, z.size, count):
-        _add_squares(z[at : at + out.size], out)
+        add_squares(z[at : at + out.size], out)
     for j in range(out.size):
         out[j] = np.sqrt(out[j])
 
