@@ -18,9 +18,11 @@ from sparse_recover.estimators.noise import (
     flat_areas,
     median_sigma,
     real_if_possible,
+    thin_axis,
 )
 from sparse_recover.estimators.rules import RULES, as_levels
 from sparse_recover.estimators.shrinkage import Shrinkage
+from sparse_recover.estimators.spectral_noise import spectral_sigma
 from sparse_recover.estimators.thresholds import THRESHOLDS
 from sparse_recover.operators.wavelet import Wavelet
 
@@ -55,7 +57,8 @@ def denoise(
             and "hard" for other thresholds. With no threshold either, a frame gets "hard" and a
             Wiener step; a basis gets "garrote", or "block" for an image's or volume's wavelets.
         shifts: cycle spinning: average over this many circular shifts along each axis.
-        channel_axis: the axis of colours, which `transform` does not see.
+        channel_axis: the axis of colours, which `transform` does not see. With no `transform`,
+            by default the one axis with two to four samples, if the others have at least 16.
 
     Returns:
         The estimate, in the shape, units and precision of `y`.
@@ -65,6 +68,8 @@ def denoise(
     shifts = as_count(shifts, "shifts")
     if channel_axis is None or isinstance(sigma, str):
         sigma = as_sigma(sigma)
+    if channel_axis is None and transform is None:
+        channel_axis = thin_axis(y.shape)
     channels = y[None] if channel_axis is None else channels_first(y, channel_axis)
     shape = channels.shape[1:] or (1,)
     method: _Method = _invariantly
@@ -101,7 +106,11 @@ def _dimension(shape: Shape) -> int:
 
 
 def _invariantly(y: Array, sigma: float | None) -> Array:
-    sigma = estimate_sigma(y) if sigma is None else sigma
+    if sigma is None:
+        sigma = estimate_sigma(y)
+        # Fine wavelets take a high tone for noise.
+        if y.size == max(y.shape) and (spectral := spectral_sigma(y.reshape(-1))) < sigma / 2:
+            sigma = spectral
     return y.copy() if _is_negligible(sigma, y) else denoise_invariantly(y, sigma)
 
 

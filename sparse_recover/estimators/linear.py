@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 
 from sparse_recover.arrays import Array, inner, is_complex
-from sparse_recover.checks import as_array, as_count, as_number, as_shaped
+from sparse_recover.checks import as_array, as_count, as_number, as_shaped, as_sigma
 from sparse_recover.estimators.search import least_on_log_scale
 
 # How far a covariance may be from symmetric or from positive, relative to its size.
@@ -14,7 +14,7 @@ _ROUNDING = 1e-6
 
 
 def wiener_filter(
-    y: Any, *, covariance: Any = None, spectrum: Any = None, sigma: float | None = None
+    y: Any, *, covariance: Any = None, spectrum: Any = None, sigma: Any = None
 ) -> Array:
     """The best linear estimate of a random signal of mean zero, seen in white noise.
 
@@ -92,9 +92,9 @@ def _non_negative(values: Array, name: str) -> Array:
     return np.maximum(values, 0)
 
 
-def _wiener_shrink(coefficients: Array, powers: Array, sigma: float | None) -> Array:
-    if sigma is not None:
-        variance = as_number(sigma, "sigma") ** 2
+def _wiener_shrink(coefficients: Array, powers: Array, sigma: Any) -> Array:
+    if (level := as_sigma(sigma)) is not None:
+        variance = level**2
     elif coefficients.any():
         variance = _likeliest_variance(np.abs(coefficients).astype(float) ** 2, powers)
     else:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.ndimage
 import scipy.special
 
-from sparse_recover.arrays import Array, is_complex
+from sparse_recover.arrays import Array, Shape, is_complex, rms
 from sparse_recover.checks import as_array
 from sparse_recover.estimators.cyclic import filtered
 from sparse_recover.operators.wavelet import orthogonal_filters
@@ -20,6 +20,8 @@ _COMPLEX_MEDIAN = math.sqrt(math.log(2))
 _WAVELETS = ("haar", "db3")
 # With fewer coefficients, dropping half of them costs more than edges do.
 _LEAST_TO_SELECT = 256
+_LEAST_RESTLESS = 32
+_MOST_CHANNELS, _LEAST_SIDE = 4, 16
 
 
 @overload
@@ -32,6 +34,7 @@ def estimate_sigma(y: Any, *, channel_axis: int | None = None) -> float | Array:
     It is read from the finest wavelet coefficients, in the half of the places where the local
     mean varies least, so edges and texture hardly count. Exactly constant areas, such as a masked
     background, are left out. With `channel_axis`, there is one estimate for each channel.
+    Without it, colours are pooled.
     """
     y = as_array(y, "y")
     if channel_axis is not None:
@@ -39,10 +42,23 @@ def estimate_sigma(y: Any, *, channel_axis: int | None = None) -> float | Array:
     y = real_if_possible(y).squeeze()
     if y.size == 1:
         return 0.0
+    if (axis := thin_axis(y.shape)) is not None:
+        levels = estimate_sigma(y, channel_axis=axis)
+        return rms(levels[levels > 0]) if levels.any() else 0.0
     flat = flat_areas(y)
-    if flat is not None and flat.all():
-        return 0.0
+    if flat is not None and np.count_nonzero(~flat) < _LEAST_TO_SELECT:
+        if (restless := _restless_areas(y)).any():
+            return band_sigma(_quiet_details(y, "haar", ~restless))
+        if flat.all():
+            return 0.0
     return min(band_sigma(_quiet_details(y, name, flat)) for name in _WAVELETS)
+
+
+def thin_axis(shape: Shape) -> int | None:
+    """The one axis that is so much shorter than the others that it must hold channels."""
+    thin = [axis for axis, side in enumerate(shape) if 1 < side < _LEAST_SIDE]
+    is_sole = len(thin) == 1 and shape[thin[0]] <= _MOST_CHANNELS and max(shape) >= _LEAST_SIDE
+    return thin[0] if is_sole else None
 
 
 def median_sigma(coefficients: Array) -> float:
@@ -66,8 +82,8 @@ def band_sigma(coefficients: Array) -> float:
     return start * math.sqrt(variance)
 
 
-def flat_areas(y: Array) -> Array | None:
-    """Where `y` is exactly constant, with a margin as wide as the filters; None if nowhere."""
+def flat_areas(y: Array, margin: int = 5) -> Array | None:
+    """Where `y` is exactly constant, by default with room for the filters; None if nowhere."""
     samples = y.reshape(-1)
     if np.count_nonzero(samples[1:] == samples[:-1]) < 0.01 * y.size:
         return None
@@ -76,7 +92,16 @@ def flat_areas(y: Array) -> Array | None:
         still &= y == np.roll(y, 1, axis)
     width = 9 if y.size == max(y.shape) else 3
     flat = scipy.ndimage.minimum_filter(still, width, mode="wrap")
-    return scipy.ndimage.maximum_filter(flat, width + 10, mode="wrap") if flat.any() else None
+    return (
+        scipy.ndimage.maximum_filter(flat, width + 2 * margin, mode="wrap") if flat.any() else None
+    )
+
+
+def _restless_areas(y: Array) -> Array:
+    """Well within the areas where no neighbours are equal: a clean edge is too thin for that."""
+    moving = np.logical_and.reduce([y != np.roll(y, 1, axis) for axis in range(y.ndim)])
+    inside = scipy.ndimage.minimum_filter(moving, 5 if y.ndim == 1 else 4, mode="wrap")
+    return inside & (np.count_nonzero(inside) >= _LEAST_RESTLESS)
 
 
 def real_if_possible(y: Array) -> Array:

@@ -1,5 +1,6 @@
 """Kernel smoothing and smoothing splines, which choose how much to smooth."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import scipy.fft
 import scipy.linalg.lapack
 
 from sparse_recover.arrays import Array, inner, is_complex
-from sparse_recover.checks import as_array, as_choice, as_number, as_shaped
+from sparse_recover.checks import as_array, as_choice, as_number, as_shaped, as_sigma
 from sparse_recover.estimators.search import least_on_log_scale
 
 # Each kernel, and about the least bandwidth at which it reaches the next sample.
@@ -29,7 +30,7 @@ def kernel_smooth(
     *,
     kernel: str = "gaussian",
     periodic: bool = False,
-    sigma: float | None = None,
+    sigma: Any = None,
 ) -> Array:
     """Local averages of evenly spaced samples, with weights K(distance / bandwidth) per axis.
 
@@ -62,7 +63,7 @@ def kernel_smooth(
 
 
 def smoothing_spline(
-    y: Any, lam: float | None = None, *, t: Any = None, sigma: float | None = None
+    y: Any, lam: float | None = None, *, t: Any = None, sigma: Any = None
 ) -> Array:
     """The values at `t` of the cubic spline g that minimises Σ |y − g(t)|² + lam ∫ |g″|².
 
@@ -87,14 +88,16 @@ def smoothing_spline(
 
 
 def _least_risk(smoother: _Smoother, y: Array, sigma: Any, low: float, high: float) -> float:
-    variance = None if sigma is None else as_number(sigma, "sigma") ** 2
+    level = as_sigma(sigma)
 
     def risk(parameter: float) -> float:
         fit, trace = smoother(parameter)
         residual = inner(y - fit, y - fit)
-        if variance is None:
-            return residual / max(y.size - trace, 1e-9) ** 2
-        return residual + 2 * variance * trace
+        if level is None:
+            # Less a standard deviation, or chance favours the fits that leave few samples free.
+            free = max(y.size - trace, 0)
+            return residual / max(free - math.sqrt(free), 1e-9) ** 2
+        return residual + 2 * level**2 * trace
 
     return least_on_log_scale(risk, low, high)
 

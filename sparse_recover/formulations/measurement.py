@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, Shape, is_complex, is_single, with_precision
+from sparse_recover.arrays import Array, Shape, is_complex, is_single, rms, with_precision
 from sparse_recover.checks import (
     as_array,
     as_shape,
@@ -20,13 +21,19 @@ from sparse_recover.operators import Diagonal, Mask, Operator, operator
 from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.matrix import Matrix
 
+# Errors in far noisier measurements than most say little, and are mostly chance.
+_MOST_EMPHASIS = 5.0
+# The share of the rows that must, in effect, carry the weight.
+_LEAST_SHARING = 0.1
+
 
 @dataclass(frozen=True)
 class Measurement:
     """y = A x + noise of one level, where x has shape `A.dims` and y has shape `A.dimsd`.
 
     `sigma` is that level, or None if it is not known. If bad measurements were dropped,
-    `grid` marks where the others lay. `dtype` is the precision that the data came in.
+    `grid` marks where the others lay; `gains` are what evened out their noise. `dtype` is the
+    precision that the data came in.
     """
 
     A: Operator
@@ -36,10 +43,11 @@ class Measurement:
     sigma: float | None = None
     grid: Array | None = None
     dtype: type = np.float64
+    gains: Array | float = 1.0
 
     @property
     def has_complex_noise(self) -> bool:
-        return self.A.complex_output or (is_complex(self.y) and bool(self.y.imag.any()))
+        return is_complex(self.y) and bool(self.y.imag.any())
 
     @property
     def real_matrix(self) -> Any:
@@ -50,6 +58,14 @@ class Measurement:
     def size(self) -> int:
         return self.A.shape[0]
 
+    @cached_property
+    def emphasis(self) -> Any:
+        """What turns errors in predicting y back into the user's units, against a typical one.
+
+        Otherwise the most precise measurements would choose a weight for all.
+        """
+        return np.minimum(np.median(self.gains) / self.gains, _MOST_EMPHASIS)
+
     def variable(self) -> cp.Variable:
         return cp.Variable(self.A.dims, name="x", complex=self.is_complex, nonneg=self.nonneg)
 
@@ -59,9 +75,9 @@ class Measurement:
 
     def rows(self, kept: Array) -> Measurement:
         """Only the measurements where `kept` is true."""
-        if isinstance(self.A, Matrix):
-            return replace(self, A=Matrix(self.A.A[kept]), y=self.y[kept], grid=kept)
-        return replace(self, A=Mask(kept) @ self.A, y=self.y[kept], grid=kept)
+        A = Matrix(self.A.A[kept]) if isinstance(self.A, Matrix) else Mask(kept) @ self.A
+        gains = self.gains[kept] if isinstance(self.gains, np.ndarray) else self.gains
+        return replace(self, A=A, y=self.y[kept], grid=kept, gains=gains)
 
     def weighted(self, weights: Array) -> Measurement:
         """Each measurement multiplied by its weight."""
@@ -69,7 +85,18 @@ class Measurement:
             A: Operator = Matrix(scipy.sparse.diags_array(weights) @ self.A.A)
         else:
             A = Diagonal(weights) @ self.A
-        return replace(self, A=A, y=weights * self.y)
+        return replace(self, A=A, y=weights * self.y, gains=weights)
+
+    def tempered(self) -> Measurement:
+        """With the largest gains capped, if a few rows would otherwise make up every column."""
+        if self.sigma is None or not isinstance(gains := self.gains, np.ndarray):
+            return self
+        if rms(gains) ** 4 >= _LEAST_SHARING * rms(gains**2) ** 2:
+            return self
+        capped = np.minimum(gains, np.quantile(gains, 1 - _LEAST_SHARING))
+        scale = rms(capped)
+        data = self.weighted(capped / (scale * gains))
+        return replace(data, gains=capped / scale, sigma=self.sigma / scale)
 
 
 def measure(
@@ -98,7 +125,9 @@ def measure(
 
 
 def is_per_measurement(sigma: Any) -> bool:
-    return sigma is not None and np.size(sigma) > 1
+    return (
+        sigma is not None and not is_auto(sigma) and as_array(sigma, "sigma", finite=False).size > 1
+    )
 
 
 def is_auto(sigma: Any) -> bool:

@@ -15,6 +15,7 @@ from sparse_recover.formulations.cross_validation import (
     filled_share,
     folds,
 )
+from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import Choice, Family
 from sparse_recover.formulations.paths import exact_path, zero_weight
 from sparse_recover.formulations.refit import refit_rows
@@ -23,15 +24,19 @@ from sparse_recover.formulations.session import Session
 
 def choose_on_path(session: Session, family: Family, select: str, refit: bool) -> Choice:
     A, y = without_centring(family.data.real_matrix, family.data.y.ravel())
+    # Only rows that were not rotated still have their own emphasis.
+    emphasis = np.ones(len(y)) * (
+        np.ravel(family.data.emphasis) if len(y) == family.data.size else 1
+    )
     rows, sigma, path = len(y), family.data.sigma, exact_path(family)
-    if rows < 2:
+    if rows < 2 and select != "sure":
         raise ValueError("Cannot choose a weight from 1 sample; give the weight, or sigma.")
 
     solutions = partial(_solutions, path, refit, family.data.nonneg)
 
     def estimated(weights: Array) -> tuple[Array, float]:
         x = solutions(A, y, weights)
-        misfit, used = _squares(A, y, x), np.count_nonzero(x, axis=1)
+        misfit, used = _squares(A, y, x).sum(axis=0), np.count_nonzero(x, axis=1)
         filled = 1.0 if session.must_stop_searching() else filled_share(x[-1], rows)
         if select == "sure" and sigma is not None:
             return misfit + 2 * sigma**2 * used, filled
@@ -42,7 +47,7 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
 
     top = zero_weight(session, family)
     if select == "cv":
-        fold = partial(_fold_errors, session, solutions, A, y)
+        fold = partial(_fold_errors, session, solutions, A, y, emphasis)
         weights, scores = cross_validate(fold, folds(rows, FOLDS), A.size, top, session.executor)
         scores = scores.sum(axis=1)
         if session.executor is not None:
@@ -63,19 +68,22 @@ def _solutions(path: Any, refit: bool, nonneg: bool, A: Any, y: Array, weights: 
 
 
 def _fold_errors(
-    session: Session, solutions: Any, A: Any, y: Array, trial: tuple[Array, Array]
+    session: Session, solutions: Any, A: Any, y: Array, emphasis: Array, trial: tuple[Array, Array]
 ) -> tuple[Array, float]:
     held, weights = trial
     if session.must_stop_searching():
         return np.full(len(weights), np.inf), 1.0
     # Correlations with noise grow as the root of the number of rows.
     x = solutions(A[~held], y[~held], weights * math.sqrt(1 - held.mean()))
-    return _squares(A[held], y[held], x), filled_share(x[-1], len(y) - held.sum())
+    return emphasis[held] ** 2 @ _squares(A[held], y[held], x), filled_share(
+        x[-1], len(y) - held.sum()
+    )
 
 
-def rows_vouch_for_each_other(A: Any) -> bool:
+def rows_vouch_for_each_other(data: Measurement) -> bool:
     """False if a typical column lies mostly in one row, which the others then cannot predict."""
-    squares = A * A
+    A = data.real_matrix
+    squares = A * A * np.reshape(data.emphasis**2, (-1, 1))
     peaks = squares.max(axis=0)
     peaks = peaks.toarray().ravel() if scipy.sparse.issparse(peaks) else peaks
     lonely = np.count_nonzero(2 * peaks > squares.sum(axis=0))
@@ -97,4 +105,4 @@ def without_centring(A: Any, y: Array) -> tuple[Any, Array]:
 
 
 def _squares(A: Any, y: Array, path: Array) -> Array:
-    return np.square(A @ path.T - y[:, None]).sum(axis=0)
+    return np.square(A @ path.T - y[:, None])

@@ -33,6 +33,10 @@ class Trial:
     def misfit(self) -> float:
         return inner(self.residual, self.residual)
 
+    def scaled(self, factors: Array | float) -> Trial:
+        """The figures of errors that are multiplied by `factors`."""
+        return Trial(factors * self.residual, [factors**2 * r for r in self.responses])
+
     def freedom(self, probes: list[Array]) -> float:
         """The trace of the fit's Jacobian, or of its product with the probes' covariance."""
         return sum(map(inner, probes, self.responses, strict=True)) / len(probes)
@@ -45,14 +49,24 @@ def white_probes(data: Measurement, count: int) -> list[Array]:
     return list(np.exp(2j * np.pi * turns) if data.has_complex_noise else np.sign(turns - 0.5))
 
 
-def score(family: Family, trial: Trial, probes: list[Array], select: str) -> float:
-    """SURE or GCV, up to a constant. `probes` come from `like_the_noise`."""
-    data, freedom = family.data, trial.freedom(probes)
+def score(family: Family, trial: Trial, probes: list[Array], select: str, least: float) -> float:
+    """SURE or GCV, up to a constant. `probes` come from `like_the_noise`.
+
+    GCV trades misfit for freedom as SURE would with the noise level that the residual implies.
+    Ties and heavy tails drive that level to zero, so it is held above `least`.
+    """
+    data = family.data
     if select == "sure" and data.sigma is not None:
-        return trial.misfit + 2 * data.sigma**2 * max(freedom, 0)
-    share = freedom / data.size
+        trial = trial.scaled(data.emphasis)
+        return trial.misfit + 2 * data.sigma**2 * max(trial.freedom(probes), 0)
+    share = trial.freedom(probes) / data.size
     tilt = _TILT if isinstance(family.penalty, L1) and data.size < data.A.shape[1] else 0
-    return trial.misfit * (1 + tilt * share**2) / (1 - share) ** 2 if share < 1 else math.inf
+    misfit, free, floor = trial.misfit * (1 + tilt * share**2), 1 - share, data.size * least**2
+    if not floor or misfit >= floor * free:
+        return misfit / free**2 if free > 0 else math.inf
+    # Along a line of equal SURE, to where GCV holds again or no freedom is used.
+    free = 2 * free - misfit / floor
+    return math.inf if free <= 0 else floor / free if free < 1 else floor * (2 - free)
 
 
 def noise_level(data: Measurement, trial: Trial, probes: list[Array]) -> float:

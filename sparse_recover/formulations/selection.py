@@ -121,7 +121,7 @@ def _default_rule(family: Family, refit: bool) -> str:
         return "universal"
     if (refit or data.sigma is None) and _has_exact_path(family):
         small = data.size <= min(_MOST_ROWS, _MOST_ROWS_PER_COLUMN * data.A.shape[1])
-        if (small or refit) and rows_vouch_for_each_other(data.real_matrix):
+        if (small or refit) and rows_vouch_for_each_other(data):
             return "cv"
     # SURE and GCV judge the shrunk fit, whose best support is too large to refit.
     return "universal" if refit else "gcv" if data.sigma is None else "sure"

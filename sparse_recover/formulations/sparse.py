@@ -136,7 +136,7 @@ def dantzig(
     columns where |xⱼ|‖aⱼ‖ > σ. The other arguments are `lasso`'s.
     """
     refuse_conflicts(sigma, select, bound=bound)
-    data = measure(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg)
+    data = measure(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg).tempered()
     session = Session(options, data.dtype)
     floor: Any = 0.0
     if bound is not None:

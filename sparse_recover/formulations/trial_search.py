@@ -12,6 +12,7 @@ import scipy.optimize
 
 from sparse_recover.arrays import Array, inner, rms
 from sparse_recover.estimators import estimate_sigma
+from sparse_recover.estimators.noise import flat_areas
 from sparse_recover.formulations import risk
 from sparse_recover.formulations.cross_validation import folds
 from sparse_recover.formulations.measurement import Measurement
@@ -29,6 +30,7 @@ _NUDGE = 0.5
 # Several probes are averaged until they hold this many numbers.
 _ENOUGH_PROBED, _MOST_PROBES = 1024, 4
 _FOLDS = 5
+_SURELY_NOISE = 0.9
 
 
 class _Fit:
@@ -54,17 +56,19 @@ def choose_by_risk(session: Session, family: Family, select: str) -> Choice:
         for probe in probes
     ]
     trials: dict[int, risk.Trial] = {}
-    like_noise = probes
+    like_noise, least = probes, _least_sigma(data) if select == "gcv" else 0.0
 
     def scores_with(rung: int, value: float) -> dict[int, float]:
         nonlocal like_noise
         fitted = data.A @ fit.solution(value)
-        nudge.value = size = _NUDGE * (rms(fitted - data.y) or 1e-9 * rms(data.y))
+        nudge.value = size = _NUDGE * (max(rms(fitted - data.y), least) or 1e-9 * rms(data.y))
         responses = [(data.A @ other.solution(value) - fitted) / size for other in nudged]
         trials[rung] = risk.Trial(fitted - data.y, responses)
-        best = min(trials, key=lambda k: risk.score(family, trials[k], like_noise, select))
+        best = min(trials, key=lambda k: risk.score(family, trials[k], like_noise, select, least))
         like_noise = risk.like_the_noise(data, trials[best], probes)
-        return {k: risk.score(family, trial, like_noise, select) for k, trial in trials.items()}
+        return {
+            k: risk.score(family, trial, like_noise, select, least) for k, trial in trials.items()
+        }
 
     weight.value, rung = _climb(session, first_guess(family), scores_with)
     sigma = risk.noise_level(data, trials[rung], like_noise) if data.sigma is None else data.sigma
@@ -102,7 +106,8 @@ def _fold_error(
     if fold not in fits:
         kept = replace(family, data=data.rows(~held))
         fits[fold] = _Fit(session, kept, cp.Parameter(nonneg=True))
-    miss = data.residual(fits[fold].solution(weight * math.sqrt(1 - held.mean())))[held]
+    x = fits[fold].solution(weight * math.sqrt(1 - held.mean()))
+    miss = (data.emphasis * data.residual(x))[held]
     return inner(miss, miss)
 
 
@@ -135,11 +140,20 @@ def first_guess(family: Family) -> float:
     """The weight that matches the noise's correlation with a typical column."""
     data, penalty = family.data, family.penalty
     sigma = data.sigma or _rough_sigma(data) or 0.01 * rms(data.y)
-    guess = sigma * rms(data.A.apply_adjoint(risk.white_probes(data, 1)[0]))
+    guess = sigma * rms(data.A.apply_adjoint(data.emphasis * risk.white_probes(data, 1)[0]))
     if isinstance(penalty, L1):
         guess /= np.mean(penalty.weights) or 1
         guess /= 1 if penalty.transform is None else penalty.transform.norm
     return float(guess)
+
+
+def _least_sigma(data: Measurement) -> float:
+    """A floor under the noise level, where y is the samples themselves; otherwise zero."""
+    is_direct = data.A.row_gain and data.A.spectrum and data.A.spectrum.is_diagonal
+    if not is_direct:
+        return 0.0
+    flat = flat_areas(data.y, margin=0)
+    return _SURELY_NOISE * estimate_sigma(data.y) * (1 if flat is None else rms(1.0 * ~flat))
 
 
 def _rough_sigma(data: Measurement) -> float:

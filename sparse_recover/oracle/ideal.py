@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import inner
-from sparse_recover.checks import as_array, as_number
+from sparse_recover.checks import as_array, as_number, as_shaped
 from sparse_recover.estimators.frames import Frame
+from sparse_recover.operators import operator
 from sparse_recover.oracle.sparsity import energies
 from sparse_recover.solvers.subset import SubsetProblem, branch_and_bound
 
@@ -59,5 +60,6 @@ def subset_risk(x: Any, A: Any, sigma: float) -> float:
     >>> round(subset_risk([2, 2], [[1, 0, 1], [0, 1, 1]], sigma=1), 9)
     1.0
     """
+    x = as_shaped(x, "x", (A := operator(A)).dimsd, "the output of A")
     problem = SubsetProblem.of(A, x, lam=as_number(sigma, "sigma") ** 2 / 2)
     return 2 * deque(branch_and_bound(problem), maxlen=1)[0].value

@@ -14,6 +14,7 @@ from sparse_recover.checks import as_array, as_count, as_number, as_shaped
 from sparse_recover.mapping import map_over
 from sparse_recover.operators import operator
 from sparse_recover.oracle.ideal import projection_risk
+from sparse_recover.solvers.result import Result
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def simulate(
     """The risk of `estimator(truth + noise)`, or of `estimator(A @ truth + noise)`.
 
     The noise is white and Gaussian, and complex if the data are, with E|noise|² = σ². A seed
-    gives every estimator the same noise, on any executor.
+    gives every estimator the same noise, on any executor. It returns an array or a `Result`.
 
     Args:
         ideal: the oracle's risk; `projection_risk(truth, sigma)` by default.
@@ -59,7 +60,9 @@ def simulate(
     if A is not None:
         A = operator(A)
         clean = A @ as_shaped(truth, "truth", A.dims, "the input of A")
-    seeds = np.random.SeedSequence(seed).spawn(as_count(trials, "trials", least=2))
+    seeds = np.random.SeedSequence(as_count(seed, "seed", least=0)).spawn(
+        as_count(trials, "trials", least=2)
+    )
     trial = functools.partial(_loss, estimator, truth, clean, sigma)
     losses = np.array(map_over(trial, seeds, executor))
     risk, error = float(losses.mean()), float(losses.std(ddof=1)) / math.sqrt(losses.size)
@@ -78,5 +81,6 @@ def _loss(
     if is_complex(clean):
         noise = (noise + 1j * rng.standard_normal(clean.shape)) / math.sqrt(2)
     estimate = estimator((clean + sigma * noise).astype(clean.dtype))
+    estimate = estimate.x if isinstance(estimate, Result) else estimate
     error = as_shaped(estimate, "the estimator's output", truth.shape, "truth") - truth
     return inner(error, error)

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparse_recover.arrays import is_complex
 from sparse_recover.checks import as_array, as_choice
+from sparse_recover.plot.axes import as_axes
 from sparse_recover.solvers.result import Result
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def convergence(
     named = results if isinstance(results, Mapping) else {"gap": results}
     if not named or not all(isinstance(result, Result) for result in named.values()):
         raise TypeError("results must be a Result, or map names to Results.")
-    ax = ax or _new_axes()
+    ax = as_axes(ax)
     for name, result in named.items():
         across = [getattr(check, against) for check in result.history]
         gaps, violations = np.reshape([(c.gap, c.violation) for c in result.history], (-1, 2)).T
@@ -71,7 +72,7 @@ def path(
     peaks = np.abs(np.nan_to_num(rows)).max(axis=0)
     shown = np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks)]
     order = np.argsort(across)
-    ax = ax or _new_axes()
+    ax = as_axes(ax)
     lines = ax.plot(across[order], rows[np.ix_(order, shown)], linewidth=1.2)
     if labels is not None and lines:
         for line in lines[_MOST_NAMES:]:
@@ -80,9 +81,3 @@ def path(
     is_wide = np.asarray(values).dtype.kind == "f" and 0 < 10 * across.min() < across.max()
     ax.set(xscale="log" if is_wide else "linear", ylabel="coefficient")
     return ax
-
-
-def _new_axes() -> Axes:
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1]

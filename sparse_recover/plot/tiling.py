@@ -6,6 +6,7 @@ import numpy as np
 
 from sparse_recover.arrays import Array
 from sparse_recover.checks import as_shaped
+from sparse_recover.plot.axes import as_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +23,6 @@ def tiling(basis: Any, ax: Axes | None = None, *, y: Any = None) -> Axes:
     plane. Given `y`, they are shaded by its energy over 40 dB. Beyond 4,096 tiles, only the
     strongest are shaded, and without `y` whole packets or segments are outlined.
     """
-    import matplotlib.pyplot as plt
     from matplotlib.collections import PolyCollection
 
     if not hasattr(basis, "tiling") or len(basis.dims) > 2:
@@ -44,7 +44,7 @@ def tiling(basis: Any, ax: Axes | None = None, *, y: Any = None) -> Axes:
         share = np.maximum(energy[shown] / (energy.max() or 1), 10 ** (-_RANGE_DB / 10))
         polygons = PolyCollection(_corners(boxes[shown]), array=10 * np.log10(share))
         polygons.set(cmap="Blues", clim=(-_RANGE_DB, 0), edgecolor="0.7", linewidth=0.15)
-    ax = ax or plt.subplots()[1]
+    ax = as_axes(ax)
     ax.add_collection(polygons)
     lowest = -0.5 if tiles.frequency.min() < -0.25 else 0
     ax.set(ylim=(lowest, 0.5), ylabel="frequency (cycles per sample)")

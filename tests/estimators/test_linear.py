@@ -79,7 +79,8 @@ def test_spline_chooses_as_dense_gcv_does_in_any_units():
     t = np.sort(np.random.default_rng(0).uniform(0, 1, 30))
     y = np.sin(6 * t) + 0.2 * random_array(30)
     hats = [make_smoothing_spline(t, np.eye(30), lam=lam)(t) for lam in np.geomspace(1e-5, 0.1, 80)]
-    best = min(hats, key=lambda hat: np.sum((y - hat @ y) ** 2) / (30 - np.trace(hat)) ** 2)
+    free = 30 - np.trace(hats, axis1=1, axis2=2)
+    best = hats[np.argmin(np.sum((y - hats @ y) ** 2, axis=1) / (free - np.sqrt(free)) ** 2)]
     for unit in (1e-9, 1, 1e9):
         assert_allclose(sr.smoothing_spline(unit * y, t=t / unit) / unit, best @ y, atol=5e-3)
 
@@ -111,3 +112,13 @@ def test_bad_arguments_are_named():
         sr.wiener_filter([1, 2], covariance=[[1, 0.5], [0, 1]])
     with pytest.raises(ValueError, match="three or more distinct t"):
         sr.smoothing_spline([1, 2, 3], t=[0, 0, 1])
+
+
+def test_a_spline_on_few_samples_rarely_interpolates():
+    kept = []
+    for seed in range(30):
+        t = np.sort(np.random.default_rng(seed).random(20))
+        noise = 0.3 * random_array(20, seed=seed + 100)
+        fit = sr.smoothing_spline(np.sin(6 * t) + noise, t=t, sigma="auto")
+        kept.append(np.linalg.norm(fit - np.sin(6 * t)) / np.linalg.norm(noise))
+    assert np.count_nonzero(np.array(kept) > 0.97) <= 1

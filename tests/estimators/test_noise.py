@@ -43,3 +43,21 @@ def test_each_channel_has_its_own_level():
     np.testing.assert_allclose(sr.estimate_sigma(y, channel_axis=-1), [1e-9, 1, 1e9], rtol=0.06)
     with pytest.raises(ValueError, match="channel_axis is 3"):
         sr.estimate_sigma(y, channel_axis=3)
+
+
+def test_a_thin_strip_in_a_masked_background():
+    y = np.zeros((128, 128))
+    y[40:48] = 1 + 0.1 * random_array((8, 128))
+    assert sr.estimate_sigma(y) == pytest.approx(0.1, rel=0.15)
+
+
+@pytest.mark.parametrize("alpha", [[], [np.ones((64, 64))]])
+def test_colours_are_found_without_being_named(alpha):
+    y = np.dstack([0.1 * random_array((64, 64))] * 3 + alpha)
+    assert sr.estimate_sigma(y) == pytest.approx(0.1, rel=0.1)
+    assert sr.denoise(y)[..., :3].std() < 0.02
+
+
+def test_a_high_tone_is_not_taken_for_noise():
+    x = 10 * np.sin(2.5 * np.arange(1000))
+    assert np.std(sr.denoise(x + random_array(1000)) - x) < 0.7

@@ -251,3 +251,37 @@ def test_ctrl_c_ends_the_search(monkeypatch):
     with pytest.warns(sr.NotOptimalWarning, match="Interrupted"):
         result = sr.tv_recover(BLUR, BLUR @ IMAGE)
     assert (result.status, result.x.shape, len(calls)) == ("user_limit", SHAPE, 1)
+
+
+@pytest.mark.parametrize("kind", ["counts", "integers", "heavy tails"])
+def test_ties_and_tails_do_not_switch_denoising_off(kind):
+    rng, x = np.random.default_rng(0), 1 + 4 * sr.shepp_logan(48).clip(0)
+    y = {
+        "counts": rng.poisson(x),
+        "integers": np.round(x + 0.6 * rng.standard_normal(x.shape)),
+        "heavy tails": x + 0.5 * rng.laplace(size=x.shape),
+    }[kind]
+    assert error(sr.tv_denoise(y), x) < 0.45 * np.sum((y - x) ** 2)
+
+
+@pytest.mark.parametrize("precise", ["background", "row", "pixel"])
+def test_precise_measurements_do_not_choose_the_weight_for_all(precise):
+    x = sr.shepp_logan(48)
+    sigma = 0.2 * abs(x) + 0.01 if precise == "background" else np.full(x.shape, 0.1)
+    sigma[{"row": 0, "pixel": (24, 24), "background": slice(0)}[precise]] = 1e-5
+    y = x + sigma * random_array(x.shape)
+    result = sr.tv_denoise(y, sigma=sigma)
+    assert error(result, x) < np.sum((y - x) ** 2)
+    assert excess(lambda lam: sr.tv_denoise(y, sigma=sigma, lam=lam), result, x) < 1.6
+
+
+@pytest.mark.parametrize("fit", [sr.lasso, sr.dantzig])
+def test_one_precise_row_does_not_spoil_a_refit(fit):
+    A, y, x = regression()
+    y[0] = A[0] @ x
+    assert error(fit(A, y, sigma=np.r_[1e-4, np.full(59, 0.5)], refit=True), x) < 0.1
+
+
+def test_real_data_have_real_noise_whatever_the_matrix_is_stored_as():
+    A, y, _ = regression()
+    assert sr.lasso(A + 0j, y).chosen["sigma"] == pytest.approx(0.5, rel=0.4)

@@ -14,11 +14,11 @@ from sparse_recover.estimators.adaptive.libraries import (
     require_one_dimension,
     segment_depth,
 )
-from sparse_recover.estimators.adaptive.noise import noise_level
 from sparse_recover.estimators.adaptive.wedgelets import fit_wedgelets
 from sparse_recover.estimators.denoising import denoise
 from sparse_recover.estimators.frames import Frame
 from sparse_recover.estimators.noise import estimate_sigma
+from sparse_recover.estimators.spectral_noise import noise_level
 from sparse_recover.estimators.thresholds import theorem_multiple, universal_multiple
 from sparse_recover.operators.base import Operator
 

@@ -4,7 +4,7 @@ import scipy.fft
 
 import sparse_recover as sr
 from sparse_recover.estimators.adaptive.chirplets import search_chirplets
-from sparse_recover.estimators.adaptive.noise import noise_level
+from sparse_recover.estimators.spectral_noise import noise_level
 from tests.dense import check_operator, random_array
 from tests.estimators.adaptive.references import capped, partitions, snr, window
 

@@ -21,9 +21,13 @@ def noise_level(y: Array, sigma: Any) -> float:
         return given
     # White noise is still white in every so many samples.
     step = max(1, int((y.size / _ENOUGH) ** (1 / y.ndim)))
+    return min(estimate_sigma(y[(slice(None, None, step),) * y.ndim]), spectral_sigma(y))
+
+
+def spectral_sigma(y: Array) -> float:
+    """The least estimate from short-time spectra; infinite if `y` is too short for any."""
     spectra = [_block_spectra(y, size) for size in _BLOCK_SIZES if size <= y.size]
-    estimates = [median_sigma(blocks) for blocks in spectra if blocks.size]
-    return min([estimate_sigma(y[(slice(None, None, step),) * y.ndim]), *estimates])
+    return min((median_sigma(blocks) for blocks in spectra if blocks.size), default=np.inf)
 
 
 def _block_spectra(y: Array, size: int) -> Array:
