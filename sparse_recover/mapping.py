@@ -9,6 +9,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import (
+    BrokenExecutor,
     Executor,
     Future,
     ProcessPoolExecutor,
@@ -90,7 +91,12 @@ def _arrivals(submit: Submit | None, task: Task, items: Sequence[Any]) -> Arriva
     places: dict[Future[Any], int] = {}
     try:
         for index, item in enumerate(items):
-            places[submit(item)] = index
+            try:
+                future = submit(item)
+            except BrokenExecutor as error:
+                future = Future()
+                future.set_exception(error)
+            places[future] = index
         for future in as_completed(places):
             yield places[future], future.result
     finally:
@@ -147,4 +153,12 @@ def _run(key: str, sender: int, source: bytes | Path, item: Any) -> Any:
                 # The workers already fill the cores.
                 set_threads(1)
         task = _loaded[key]
-    return task(item)
+    try:
+        return task(item)
+    except Exception as error:
+        try:
+            pickle.loads(pickle.dumps(error))
+        except Exception:
+            # Sent as it is, it would break the whole pool.
+            raise RuntimeError(f"{type(error).__name__}: {error}") from None
+        raise

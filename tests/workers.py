@@ -41,3 +41,14 @@ def _crash(marker, sender, _):
     except FileExistsError:
         return
     os._exit(1)
+
+
+class OddError(Exception):
+    def __init__(self, first, second):
+        super().__init__(f"{first} {second}")
+
+
+def fail_oddly_at_zero(item):
+    if item == 0:
+        raise OddError(1, 2)
+    return item

@@ -1,13 +1,13 @@
 """Hand a Form to a conic solver, as a real problem in which everything is of order one."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse
+from cvxpy.reductions.solution import Solution
 
 from sparse_recover.arrays import Array, rms
 from sparse_recover.modeling.affine_rules import UnknownAtomError
@@ -18,7 +18,7 @@ from sparse_recover.solvers import functions as fn
 from sparse_recover.solvers.driver import Settings
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.scales import first_guess, first_penalties
+from sparse_recover.solvers.scales import entry_sizes, first_guess, first_penalties
 from sparse_recover.solvers.snapping import snap
 
 # At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
@@ -62,6 +62,15 @@ def accuracy_options(solver: str, settings: Settings) -> dict[str, Any]:
     return options
 
 
+def solve_as_written(problem: cp.Problem, solver: str, options: dict[str, Any]) -> Solution:
+    """`problem.solve` less its warnings, which no thread can filter safely, and its errors."""
+    data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
+    solution = chain.invert(chain.solve_via_data(problem, data, solver_opts=options), inverse)
+    if solution.status in cp.settings.SOLUTION_PRESENT:
+        problem.unpack(solution)
+    return solution
+
+
 def method(form: Form, solver: str, settings: Settings, reason: str) -> Method:
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
         point = _solve(form, solver, settings)
@@ -75,13 +84,22 @@ def _solve(form: Form, solver: str, settings: Settings) -> Point | None:
     guess = first_guess(form)
     rhos = first_penalties(form, guess)
     largest = max(map(rms, guess)) or 1.0
-    units = [rms(block) or largest for block in guess]
+    # The guess follows the longest columns, and misses an intercept of centred data.
+    units = [
+        np.maximum(np.full(x.size, rms(x) or largest), entry_sizes(form, k) / (10 * x.size**0.5))
+        for k, x in enumerate(guess)
+    ]
+    scalings = [
+        np.tile(unit, 1 + u.is_complex) for unit, u in zip(units, form.unknowns, strict=True)
+    ]
     x = [cp.Variable(u.size * (1 + u.is_complex)) for u in form.unknowns]
     costs: list[tuple[float, cp.Expression]] = []
     sets: list[cp.Constraint] = []
     links, scales = [], []
     for term in form.terms:
-        matrices = {k: units[k] * _matrix(form, term, k) for k in term.maps}
+        matrices = {
+            k: _matrix(form, term, k) @ scipy.sparse.diags_array(scalings[k]) for k in term.maps
+        }
         scale = math.sqrt(sum(np.sum(m.data**2) for m in matrices.values()) / term.size)
         scale = max(scale, term.offset_norm / math.sqrt(term.size)) or 1.0
         z = cp.Variable(term.size * (1 + term.is_complex))
@@ -92,20 +110,14 @@ def _solve(form: Form, solver: str, settings: Settings) -> Point | None:
         sets += constraints
         scales.append(scale)
     for k, c in form.linear.items():
-        costs.append((units[k] * rms(c), _parts(c, form.unknowns[k].is_complex) / rms(c) @ x[k]))
+        size = rms(c := units[k] * c)
+        costs.append((size, _parts(c, form.unknowns[k].is_complex) / size @ x[k]))
     # The weakest cost is usually the regulariser, to which the optimum is proportional.
     unit = min((weight for weight, _ in costs if weight), default=1.0)
     objective = sum(weight / unit * cost for weight, cost in costs)
     problem = cp.Problem(cp.Minimize(objective), links + sets)
-    try:
-        with warnings.catch_warnings():
-            # The certificate judges the answer.
-            warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            problem.solve(solver, **accuracy_options(solver, settings))
-    except cp.SolverError:
-        if problem.solver_stats is None:
-            raise
-    if problem.status not in cp.settings.SOLUTION_PRESENT:
+    solution = solve_as_written(problem, solver, accuracy_options(solver, settings))
+    if solution.status not in cp.settings.SOLUTION_PRESENT:
         return None
     values = [
         size * _joined(np.zeros(v.size) if v.value is None else v.value, u.is_complex)

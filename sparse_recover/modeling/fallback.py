@@ -1,7 +1,7 @@
 """Models with an atom that we have no rule for go to a conic solver, in CVXPY's own reduction."""
 
 import math
-import warnings
+import weakref
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,7 +11,7 @@ from cvxpy.reductions.solution import Solution
 
 from sparse_recover.arrays import Array
 from sparse_recover.modeling.balancing import Units, in_units, natural_units, priced
-from sparse_recover.modeling.conic import accuracy_options
+from sparse_recover.modeling.conic import accuracy_options, solve_as_written
 from sparse_recover.modeling.validation import nodes
 from sparse_recover.modeling.writing import write
 from sparse_recover.operators.atom import Applied
@@ -24,6 +24,9 @@ _ZERO = 1e-7
 # A solver that gets the model as written is believed only on quantities of these sizes.
 _SMALLEST, _LARGEST = 1e-2, 1e5
 
+# CVXPY's caches do not pickle, so a twin with the same variables holds them.
+_twins: weakref.WeakKeyDictionary[cp.Problem, cp.Problem] = weakref.WeakKeyDictionary()
+
 
 def solve_conic(problem: cp.Problem, atom: str, solver: str, settings: Settings) -> Result:
     reason = f"{atom} has no matrix-free rule"
@@ -32,10 +35,11 @@ def solve_conic(problem: cp.Problem, atom: str, solver: str, settings: Settings)
     _require_small(problem, reason)
     reader = "HIGHS" if problem.is_mixed_integer() else "CLARABEL"
     solver = reader if solver == "auto" else solver
+    twin = _twins.setdefault(problem, cp.Problem(problem.objective, problem.constraints))
     if solver == "CLARABEL":
-        solution, doubt = _solve_in_natural_units(problem, settings)
+        solution, doubt = _solve_in_natural_units(twin, settings)
     else:
-        solution, doubt = _solve_as_written(problem, solver, reader, settings)
+        solution, doubt = _solve_in_given_units(twin, solver, reader, settings)
     status, iterations = solution.status, solution.attr.get(cp.settings.NUM_ITERS) or 0
     has_answer = status in cp.settings.SOLUTION_PRESENT
     if (
@@ -118,13 +122,13 @@ def _dual_error(data: dict[str, Any], x: Array, z: Array) -> float:
     return abs(slope @ x + bounds @ z) + np.abs(slope + data["A"].T @ z) @ np.abs(x)
 
 
-def _solve_as_written(
+def _solve_in_given_units(
     problem: cp.Problem, solver: str, reader: str, settings: Settings
 ) -> tuple[Solution, str]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        problem.solve(solver, **_options(solver, settings))
-    solution, (data, _, _) = problem.solution, problem.get_problem_data(reader)
+    solution = solve_as_written(problem, solver, _options(solver, settings))
+    if solution.status in cp.settings.ERROR:
+        raise cp.error.SolverError(f'{solver} failed; try solver="auto", or restate the model.')
+    data, _, _ = problem.get_problem_data(reader)
     units = natural_units(data)
     if _is_near_one(units, in_units(data, units)[1]):
         return solution, ""

@@ -1,10 +1,11 @@
 """`solve_many`: one problem at many values of its parameters."""
 
+import copy
 import io
 import math
 import pickle
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.lin_ops.lin_utils import get_id
 
+from sparse_recover.arrays import is_single
 from sparse_recover.checks import as_shaped
 from sparse_recover.mapping import map_over
 from sparse_recover.modeling.solving import solve_quietly
@@ -44,7 +46,7 @@ def solve_many(
         executor: any `concurrent.futures.Executor`, or a Dask `Client`. None solves them here.
         progress: show a bar. By default long batches do, on a terminal or in a notebook.
         options: for each `solve`. `warm_start` is on by default only if all the parameters
-            that vary are scalars, as in a sweep.
+            that vary are scalars, as in a sweep. `dtype` follows the arrays in `values`.
 
     >>> x, y = cp.Variable(), cp.Parameter()
     >>> problem = cp.Problem(cp.Minimize(cp.square(x - y)), [x >= 3])
@@ -52,7 +54,10 @@ def solve_many(
     [3.0, 5.0]
     """
     rows = _rows(problem, values)
-    options = {"warm_start": all(p.size == 1 for p in values), **options, "progress": False}
+    is_sweep = all(parameter.size == 1 for parameter in values)
+    single = rows and any(np.ndim(v) and hasattr(v, "dtype") and is_single(v) for v in rows[0])
+    defaults = {"warm_start": is_sweep, "dtype": np.float32 if single else None}
+    options = defaults | options | {"progress": False}
     batch = _Batch(problem.objective, problem.constraints, list(values), options)
     answers = map_over(batch.solve, rows, executor, progress=progress, keep_going=True)
     if answers and all(isinstance(answer, Exception) for answer in answers):
@@ -103,7 +108,7 @@ class _Batch:
         return _Answer(
             replace(result, problem=None),
             {variable.id: variable.value for variable in problem.variables()},
-            {constraint.id: constraint.dual_value for constraint in problem.constraints},
+            problem.solution.dual_vars,
             problem.solver_stats.solve_time,
         )
 
@@ -151,9 +156,10 @@ def _rows(problem: Any, values: Any) -> list[tuple[Any, ...]]:
     columns = []
     for parameter, column in values.items():
         column = np.asanyarray(column) if hasattr(column, "__array__") else column
-        if not np.iterable(column):
+        if not np.iterable(column) or isinstance(column, Mapping | Set):
             raise ValueError(f"values must give {parameter.name()} a sequence, got {column!r}.")
-        columns.append(list(column))
+        # A reader may refill one buffer.
+        columns.append(list(map(copy.copy, column) if isinstance(column, Iterator) else column))
     if len(set(counts := [len(column) for column in columns])) > 1:
         raise ValueError(f"values must give each Parameter as many values; got {counts}.")
     return list(zip(*columns, strict=True))
@@ -161,5 +167,8 @@ def _rows(problem: Any, values: Any) -> list[tuple[Any, ...]]:
 
 def _assign(parameters: Sequence[cp.Parameter], row: Sequence[Any]) -> None:
     for parameter, value in zip(parameters, row, strict=True):
-        name = f"This value of {parameter.name()}"
-        parameter.value = as_shaped(value, name, parameter.shape, "the Parameter", finite=False)
+        name = f"the value of {parameter.name()}"
+        value = as_shaped(value, name, parameter.shape, "the Parameter", finite=False)
+        if np.isnan(value).any():
+            raise ValueError(f"{name} contains NaN. Replace those entries, or leave them out.")
+        parameter.value = value

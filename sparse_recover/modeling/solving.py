@@ -18,6 +18,7 @@ from sparse_recover.modeling.reader import Model, read_problem
 from sparse_recover.modeling.validation import refuse_nonconvex, validate
 from sparse_recover.modeling.warning import warning
 from sparse_recover.modeling.writing import write
+from sparse_recover.solvers.centring import with_centring
 from sparse_recover.solvers.driver import Outcome, Settings, drive
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
 from sparse_recover.solvers.iterate import Method
@@ -59,7 +60,7 @@ def solve(
             rounding them would break the promise of `tol`. Named formulations follow their data.
 
     Any status but "optimal" comes with a `NotOptimalWarning`. After a limit or Ctrl-C the
-    variables hold the latest iterate.
+    variables hold the latest iterate, or the last of an earlier method if that was better.
     """
     settings = Settings(
         as_number(tol, "tol", positive=True),
@@ -166,6 +167,10 @@ def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[
             raise ValueError(f'{solver} cannot solve a model with sr.l0; use solver="auto".')
         yield from plan(form, settings.tol)
         return
+    yield from with_centring(form, lambda centred: _convex_methods(centred, solver, settings))
+
+
+def _convex_methods(form: Form, solver: str, settings: Settings) -> Iterator[Method]:
     if solver not in ("auto", "matrix-free"):
         yield conic.method(form, solver, settings, "as asked")
         yield from (m.after(f"{solver}, refined by") for m in plan(form, settings.tol))

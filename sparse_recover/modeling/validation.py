@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
+from scipy.sparse import issparse
 
 
 def nodes(root: Any) -> Iterator[Any]:
@@ -28,6 +29,9 @@ def validate(problem: Any) -> None:
                 f"Parameter {parameter.name()} has no value; set its .value."
             )
     for node in nodes(problem):
+        if isinstance(node, cp.Constant) and node.is_complex() and issparse(node.value):
+            # With unsorted indices, CVXPY scrambles its own copy when it looks for a sign.
+            node.value.sum_duplicates()
         if _is_operator_norm(node):
             raise ValueError(
                 "On a 2-D expression R, cp.norm(R), cp.norm(R, 1) and cp.norm(R, 'inf') are "

@@ -1,6 +1,5 @@
 """Write an answer into a CVXPY problem, by the route that CVXPY's own solvers take."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,9 +36,9 @@ def write(
 ) -> None:
     """Set the variables, duals, status, value and solver statistics."""
     statistics = {settings.SOLVE_TIME: seconds, settings.NUM_ITERS: iterations}
-    solution = Solution(status, value, primal, duals, statistics)
+    # The first call sets the statistics. Given the answer, it might warn without saying why.
+    blank = Solution(settings.INFEASIBLE, value, {}, {}, statistics)
+    problem.unpack_results(blank, SolvingChain(reductions=[_Finished()]), [None])
     # CVXPY evaluates the objective here.
-    with warnings.catch_warnings(), serial_blas():
-        # Ours says why.
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        problem.unpack_results(solution, SolvingChain(reductions=[_Finished()]), [None])
+    with serial_blas():
+        problem.unpack(Solution(status, value, primal, duals, statistics))

@@ -23,6 +23,10 @@ class Matrix(Operator):
         if scipy.sparse.issparse(matrix):
             stored = scipy.sparse.csc_array if matrix.format == "csc" else scipy.sparse.csr_array
             self.A = with_precision(stored(matrix), False)
+            if not self.A.has_canonical_format:
+                # SciPy would otherwise sort and sum the caller's buffers in place.
+                self.A = self.A.copy()
+                self.A.sum_duplicates()
             require_finite(self.A.data, name)
         elif isinstance(matrix, np.ndarray) and np.isfortran(matrix):
             self.A = as_array(matrix.T, f"{name}.T").T

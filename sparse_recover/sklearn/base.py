@@ -9,11 +9,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparse_recover.arrays import Array
+from sparse_recover.solvers.centring import centred_columns
 
 # Centring fills a sparse matrix in; this many entries take 512 MiB.
 _MOST_DENSIFIED = 2**26
-# Centring a constant column leaves rounding errors of about this relative size.
-_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -67,9 +66,7 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
         """Centre if there is an intercept; with `standardize`, scale to a mean square of one."""
         means, scales, y_mean = np.zeros(X.shape[1]), np.ones(X.shape[1]), 0.0
         if self.fit_intercept:
-            means, y_mean = X.mean(axis=0), float(y.mean())
-            X = X - means
-            X[:, np.ptp(X, axis=0) <= _ROUNDING * np.abs(means)] = 0
+            (X, means), y_mean = centred_columns(X), float(y.mean())
         if self.standardize:
             scales = np.sqrt((X * X).mean(axis=0))
             scales[scales == 0] = 1

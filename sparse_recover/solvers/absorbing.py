@@ -14,6 +14,7 @@ from sparse_recover.solvers.structure import exact_spectrum
 from sparse_recover.threads import kernel
 
 _USELESS, _PARTIAL, _INVERTIBLE, _ROUND = range(4)
+_MOST_FREE = 256
 
 
 class Absorber:
@@ -77,6 +78,8 @@ def _divide(coefficients: Array, values: Array, floor: float, counts: Array) -> 
 def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None:
     """The term that holds the block, whose entries have this magnitude, most firmly."""
     maps = {k: t.maps[block] for k, t in enumerate(form.terms) if t.sole and block in t.maps}
+    if not maps:
+        return _shared_absorber(form, block)
     # Beside one fit that sees everything evenly, no other term's spectrum is needed.
     match [index for index in maps if _has_smooth_conjugate(form.terms[index].function)]:
         case [index] if maps[index].column_gain:
@@ -94,6 +97,16 @@ def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None
     if rank < _INVERTIBLE and unknown and form.unknowns[block].size <= MOST_EXHAUSTED:
         return Absorber(form, block, max(unknown, key=lambda k: form.terms[k].size), None)
     return None if best is None or rank == _USELESS else Absorber(form, block, best, spectra[best])
+
+
+def _shared_absorber(form: Form, block: int) -> Absorber | None:
+    """The data term, for a few free unknowns such as an intercept. It can serve one block only."""
+    held = {k for term in form.terms if term.sole for k in term.maps}
+    free = [k for k, u in enumerate(form.unknowns) if k not in held and u.size <= _MOST_FREE]
+    for index, term in enumerate(form.terms) if free[:1] == [block] else ():
+        if block in term.maps and (spectrum := exact_spectrum(term.maps[block])) is not None:
+            return Absorber(form, block, index, spectrum)
+    return None
 
 
 def _firmness(term: Term, spectrum: Spectrum | None, magnitude: float) -> tuple[int, float]:

@@ -26,7 +26,7 @@ from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
 from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
-from sparse_recover.solvers.scales import natural_sizes
+from sparse_recover.solvers.scales import entry_sizes, natural_sizes
 
 # Relative errors of a product K x, and of an equality that is met exactly.
 _ROUNDING = 1e-14
@@ -93,7 +93,7 @@ class Certifier:
         self._blind_gains: list[dict[int, float]] = []
         # The constraints' duals once stationary, and what scales them into their domains.
         self._balanced: dict[int, Array] = {}
-        self._stretch = 1.0
+        self._stretch, self._least_value = 1.0, math.inf
         self._trail: list[tuple[int, Sequence[Array]]] = []
         size = sum(unknown.size for unknown in form.unknowns)
         self._caution = min(max((_SMALL / size) ** 3, _LEAST_CAUTION), 1.0)
@@ -118,7 +118,10 @@ class Certifier:
         penalties = sum(reading.value for reading in readings)
         total = abs(value - penalties) + penalties
         excess = self._excess(readings, duals, sizes, total, self._way_left(point, iteration))
-        excess = max(excess, 0.0) + price
+        # Whatever the estimate says, a feasible point that was lower shows an excess.
+        excess = max(max(excess, 0.0) + price, value - self._least_value)
+        if not (violation or needs_polish):
+            self._least_value = min(self._least_value, value + price)
         optimum = -value if value < 0 else value - excess
         if constant := self.form.inner_constant:
             whole = max(abs(value + constant) - excess, _LEAST_LEFT * abs(constant))
@@ -193,7 +196,8 @@ class Certifier:
             k: stationary[k] for k, t in enumerate(form.terms) if t.function.restricts
         }
         stretch = max([1.0, *(a.term.function.dual_gauge(stationary[a.index]) for a in absorbers)])
-        is_simple = len(form.terms) <= 2 and all(a.operator.row_gain for a in absorbers)
+        own = [absorber for absorber in absorbers if absorber.term.sole]
+        is_simple = len(form.terms) <= 2 and all(a.operator.row_gain for a in own)
         if stretch > 1 and math.isfinite(stretch) and is_simple and not (unabsorbed or form.linear):
             scaled, index = fenchel([y * (1 / stretch) for y in stationary]), absorbers[0].index
             self._stretch = stretch
@@ -207,7 +211,11 @@ class Certifier:
         for absorber in absorbers if stretch > 1 else ():
             index, term = absorber.index, absorber.term
             distance = self._distance(term, readings[index].z, total)
-            cautious += term.function.clip_own_dual(stationary[index]) * distance
+            by_entry = 0.0
+            if term.is_direct and not term.function.slope(1.0, term.size):
+                outside = stationary[index] - term.function.clip_dual(stationary[index])
+                by_entry = length(outside * entry_sizes(form, *term.maps))
+            cautious += max(term.function.clip_own_dual(stationary[index]) * distance, by_entry)
         cautious += fenchel(stationary)
         if self._caution == 1 or (is_simple and stretch == 1 and not unabsorbed):
             return cautious
@@ -224,11 +232,13 @@ class Certifier:
         total: float,
     ) -> tuple[list[Array], list[float], float]:
         """Stationary duals, each block's residual, and the charge for what no term absorbs."""
-        stationary, residuals, unabsorbed = list(duals), [], 0.0
-        for block, absorber in enumerate(self._absorbers):
+        stationary, residuals, unabsorbed = list(duals), [0.0] * len(sizes), 0.0
+        # A term that blocks share goes first, since its change shows in the others' residuals.
+        order = sorted(enumerate(self._absorbers), key=lambda a: not a[1] or bool(a[1].term.sole))
+        for block, absorber in order:
             # Held in a list, so that the absorber can let it go.
-            held = [self._residual(block, duals)]
-            residuals.append(left := length(held[0]))
+            held = [self._residual(block, stationary)]
+            residuals[block] = left = length(held[0])
             if absorber is not None:
                 change, left = absorber.absorb(held.pop())
                 stationary[absorber.index] = np.subtract(duals[absorber.index], change, out=change)
@@ -239,7 +249,8 @@ class Certifier:
             for index, gain in self._blind_gains[block].items():
                 term, z = self.form.terms[index], readings[index].z
                 distance = min(distance, self._distance(term, z, total) / gain)
-            unabsorbed += left * distance
+            by_entry = length(held[0] * entry_sizes(self.form, block)) if held else 0.0
+            unabsorbed += max(left * distance, by_entry)
         return stationary, residuals, unabsorbed
 
     def _residual(self, block: int, duals: Sequence[Array]) -> Array:

@@ -25,6 +25,8 @@ _FIRST_FLAT = 40
 _FIRST_DOUBT = 500
 # A smaller gap than this is an exact answer already.
 _SHARP = 1e-13
+# A second point is kept only up to this size.
+_SPARE = 100_000
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmS
                 run.follow(method)
     except _Finished as finish:
         run.outcome.status, run.outcome.message = finish.args
+        if run.outcome.status == "user_limit":
+            run.fall_back()
     except InfeasibleError as error:
         run.outcome.status, run.outcome.message = "infeasible", str(error)
     except KeyboardInterrupt:
@@ -94,6 +98,7 @@ class _Run:
         self.latest: Iterate | None = None
         self._certifier, self._given = Certifier(form), form
         self._restore: Callable[[Point], Point] = lambda point: point
+        self._best: tuple[Point | None, Certificate] | None = None
         self._most = settings.max_iter or default_iterations(form)
         self._polish_below, self._misfit = settings.tol, MisfitSearch(form)
 
@@ -124,6 +129,15 @@ class _Run:
             self.progress.update(outcome.iterations, schedule.predict(iterate))
         if self.latest is not None and schedule.waiting:
             self._check(self.latest, None)
+        self.fall_back()
+        if outcome.certificate.violation == 0 and sum(t.size for t in self._given.terms) <= _SPARE:
+            self._best = outcome.point, outcome.certificate
+
+    def fall_back(self) -> None:
+        """Return to the end of an earlier method, if that was feasible and lower."""
+        now = self.outcome.certificate
+        if self._best and now.violation == 0 and not now.value <= self._best[1].value:
+            self.outcome.point, self.outcome.certificate = self._best
 
     def _limit_reached(self) -> str | None:
         time_limit = self.settings.time_limit

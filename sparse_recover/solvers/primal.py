@@ -20,6 +20,9 @@ from sparse_recover.solvers.layout import Layout
 from sparse_recover.solvers.structure import exact_spectrum
 from sparse_recover.threads import kernel, run_split
 
+# A share of the largest metric that rounding hides.
+_UNSEEN = 1e-14
+
 
 class Primal:
     """One block's iterate, kept as coefficients in its basis."""
@@ -53,7 +56,7 @@ class Primal:
         for index, bound in self._bounds.items():
             metric += rhos[index] * bound
         # A mode that no split term sees takes the longest step that any mode has had.
-        if metric.min() <= (unseen := 1e-14 * metric.max()):
+        if metric.min() <= (unseen := _UNSEEN * metric.max()):
             self._least_metric = metric.min(where=metric > unseen, initial=self._least_metric)
             np.maximum(metric, self._least_metric, out=metric)
         metric = with_precision(metric, single)
@@ -106,7 +109,9 @@ class PartialPrimal(Primal):
     def set_metric(self, rhos: Mapping[int, float], single: bool) -> None:
         super().set_metric(rhos, single)
         outside = sum(rhos[index] * bound for index, bound in self._scalars.items())
-        self._outside_step = 1 / outside if outside else float(self._steps.max())
+        # The step within the rows is a difference from this one, and must not be lost in it.
+        longest = float(self._steps.min()) / _UNSEEN
+        self._outside_step = min(1 / outside, longest) if outside else float(self._steps.max())
         self._even_steps = np.full(self.state.size, self._outside_step, self._steps.dtype)
         self._even_weights = 1 / self._even_steps
 

@@ -7,11 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparse_recover.arrays import Array, inner, length, random_signs, rms
+from sparse_recover.operators.algebra import unrestricted
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import explicit_matrix, remembered
+from sparse_recover.operators.norms import column_norms
 from sparse_recover.solvers.form import Form, Term, Unknown, cast
 
 # Duals are at their limits from the start, while a first guess is only so wrong.
 _FIRST_BIAS = 1.5
+_ZERO_COLUMN = 1e-14
 
 _sizes: weakref.WeakKeyDictionary[Form, list[float]] = weakref.WeakKeyDictionary()
 
@@ -35,6 +39,26 @@ def natural_sizes(form: Form) -> list[float]:
     if form not in _sizes:
         first_guess(form)
     return _sizes[form]
+
+
+def entry_sizes(form: Form, block: int) -> Array | float:
+    """For each entry, the size at which its column alone is as long as the data; zero if unknown.
+
+    Where columns have their own units, a single natural size would suit only the longest.
+    """
+    for term in form.terms:
+        if term.offset is not None and block in term.maps:
+            if explicit_matrix(op := unrestricted(term.maps[block])) is not None:
+                return term.offset_norm * _inverse_norms(op)
+            if op.spectrum is not None and op.norm:
+                return term.offset_norm / op.norm
+    return 0.0
+
+
+@remembered
+def _inverse_norms(op: Operator) -> Array:
+    norms = column_norms(op).reshape(-1)
+    return 1 / np.where(norms > _ZERO_COLUMN * norms.max(), norms, np.inf)
 
 
 def _target(term: Term) -> Array | None:

@@ -140,7 +140,7 @@ class _Finish:
             # What is not explained acts as noise: entries below it go, and those above it come.
             pull = self._strength(self._correlate(residual))
             noise = rms(pull)
-            gain = (length(self._y) / length(values)) ** 2
+            gain = (length(self._y) / length(values)) ** 2 if values.any() else 0.0
             kept = self._strength(values) * gain > 2 * noise
             pull[support] = 0
             new = np.flatnonzero(pull > 3.5 * noise) if missed > 2e-3 * before else support[:0]

@@ -1,8 +1,15 @@
 import multiprocessing
 import os
+import pickle
 import signal
 import warnings
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 
 import cvxpy as cp
 import numpy as np
@@ -13,7 +20,7 @@ import scipy.sparse.linalg
 import sparse_recover as sr
 from sparse_recover.mapping import map_over
 from sparse_recover.sklearn import DantzigSelectorCV
-from tests.workers import Recorded, crash_once
+from tests.workers import Recorded, crash_once, fail_oddly_at_zero
 
 SIGNALS = np.random.default_rng(0).standard_normal((12, 16))
 C = sr.Cosine(16)
@@ -215,3 +222,48 @@ def test_mapping_raises_the_first_error_unless_told_to_keep_going(executor):
     with pytest.raises(ValueError, match="invalid literal"):
         map_over(int, ["1", "x"], executor)
     assert map_over(int, ["x", "2"], executor, keep_going=True)[1] == 2
+
+
+@pytest.mark.parametrize(
+    "cone", [lambda t, r: cp.SOC(t[0], r), lambda t, r: cp.ExpCone(r, 1 + 0 * t, t)]
+)
+def test_cones_have_the_duals_of_a_single_solve(cone):
+    x, t, y = cp.Variable(), cp.Variable(2, bounds=[0, 9]), cp.Parameter(2, value=[1.0, 2.0])
+    problem = cp.Problem(cp.Minimize(cp.sum(t) + cp.square(x)), [cone(t, x - y)])
+    (copy,) = sr.solve_many(problem, {y: [y.value]})
+    single = pickle.loads(pickle.dumps(sr.solve(problem)))
+    duals = (np.hstack(r.problem.constraints[0].dual_value) for r in (copy, single))
+    np.testing.assert_allclose(*duals, atol=1e-6)
+
+
+def refilled(rows):
+    buffer = np.empty_like(rows[0])
+    for buffer[:] in rows:
+        yield buffer
+
+
+def test_a_reused_buffer_in_single_precision():
+    problem, y, _ = lasso()
+    results = sr.solve_many(problem, {y: refilled(SIGNALS[:3].astype(np.float32))})
+    assert results[0].x.dtype == np.float32
+    assert [result.x for result in results] == list(map(shrunk, SIGNALS[:3]))
+    with pytest.raises(ValueError, match="a sequence"):
+        sr.solve_many(problem, {y: dict(enumerate(SIGNALS))})
+
+
+def test_an_error_that_does_not_unpickle_leaves_the_pool_whole(processes):
+    odd, *others = map_over(fail_oddly_at_zero, range(6), processes, keep_going=True)
+    assert "OddError: 1 2" in str(odd)
+    assert others == [1, 2, 3, 4, 5]
+
+
+def test_a_pool_that_breaks_during_submission_keeps_what_it_finished():
+    class Breaking(Inline):
+        def submit(self, function, *arguments):
+            if arguments[-1] > 1:
+                raise BrokenExecutor
+            return super().submit(function, *arguments)
+
+    *done, lost = map_over(abs, range(3), Breaking(), keep_going=True)
+    assert done == [0, 1]
+    assert isinstance(lost, BrokenExecutor)

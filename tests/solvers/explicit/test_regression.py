@@ -105,7 +105,8 @@ def test_value_agrees_with_a_conic_solver(name, storage, lam):
     objective, constraints = MODELS[name](*data(storage), lam)
     problem = cp.Problem(cp.Minimize(objective), constraints)
     result = sr.solve(problem, tol=1e-7)
-    assert (EXACT if "root" in name or name == "budget" else DESCENT) in result.method
+    is_exact = "root" in name or name == "budget" or (name, storage) == ("intercept", np.array)
+    assert (EXACT if is_exact else DESCENT) in result.method
     assert result.status == "optimal"
     duals = [constraint.dual_value for constraint in constraints]
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=5e-7, abs=1e-8)
