@@ -12,5 +12,3 @@ with start_up.collector_paused():
     from sparse_recover.operators import *  # noqa: F403
     from sparse_recover.synthetic import *  # noqa: F403
     from sparse_recover.threads import set_threads as set_threads
-
-    start_up.prepare_numba()

@@ -55,6 +55,13 @@ def real_view(array: Array) -> Array:
     return array.ravel().view(dtype.char.lower()) if dtype.kind == "c" else array.ravel()
 
 
+def read_only(array: Array) -> Array:
+    """A read-only view, so that a kernel is compiled once whatever the caller's flags."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def inner(a: Array, b: Array) -> float:
     """Re⟨a, b⟩, summed in double precision, without waking BLAS's threads."""
     if a.dtype != b.dtype:

@@ -16,6 +16,8 @@ from typing import Any
 import numba
 from threadpoolctl import ThreadpoolController
 
+from sparse_recover.kernel_cache import KernelCache
+
 # Infinities keep their meaning, since bounds use them.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 _OPTIONS: dict[str, Any] = {
@@ -36,10 +38,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     What only kernels call is `register_jitable`: it inherits their flags, and compiles sooner.
     """
-    try:
-        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
-    except RuntimeError:
-        return numba.njit(function, nogil=True, **_OPTIONS)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    compiled._cache = KernelCache(function)
+    return compiled
 
 
 def set_threads(count: int) -> None:

@@ -32,3 +32,15 @@ def test_importing_leaves_the_garbage_collector_as_it_was():
     assert gc.isenabled()
     job = "import gc; gc.disable(); import sparse_recover; assert not gc.isenabled()"
     subprocess.run([sys.executable, "-c", job], check=True)
+
+
+def test_a_second_process_loads_its_kernels_and_can_still_compile_others(tmp_path):
+    job = """
+import sys, numpy as np, sparse_recover as sr
+print((sr.Gradient(3) @ [1, 4, 9]).sum(), "numba.np.polynomial" in sys.modules)
+print((sr.Gradient(3).H @ np.ones((1, 3), sys.argv[1])).tolist())
+"""
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "text": True}
+    runs = [subprocess.check_output([sys.executable, "-c", job, t], **options) for t in "df"]
+    # Only the compiler imports that module.
+    assert runs == [f"8.0 {compiled}\n[-1.0, 0.0, 1.0]\n" for compiled in (True, False)]

@@ -113,6 +113,11 @@ class Operator(pylops.LinearOperator):
         """An FFT spectrum that is close to Aᴴ A and nowhere below it, if one is known."""
         return None
 
+    @property
+    def has_known_norm(self) -> bool:
+        """Whether `norm` comes from structure, with no products."""
+        return self.spectrum is not None
+
     @cached_property
     def norm(self) -> float:
         """An upper bound on ‖A‖₂ from structure; otherwise an estimate, usually 2% above it."""

@@ -12,6 +12,7 @@ from sparse_recover.operators.base import Operator
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.pointwise import Diagonal, Gather
+from sparse_recover.operators.products import is_large_single
 from sparse_recover.operators.stack import Stack
 
 # A matrix with at most this many entries may be formed unasked.
@@ -49,6 +50,14 @@ def explicit_matrix(op: Operator) -> Any:
     pairs = zip(factors, matrices, strict=True)
     parts: list[Any] = [factor.sparse_matrix() if m is None else m for factor, m in pairs]
     return with_precision(functools.reduce(lambda left, right: left @ right, parts), False)
+
+
+def stored_matrix(op: Operator) -> Any:
+    """`explicit_matrix` for those who read it through `multiply`, so that single stays single."""
+    match factors_of(op):
+        case [Matrix(A=A)] if is_large_single(A):
+            return A
+    return explicit_matrix(op)
 
 
 def _given_matrix(op: Operator) -> Any:

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, real_view
+from sparse_recover.arrays import Array, length, real_view
 from sparse_recover.checks import as_shape
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
@@ -23,7 +24,7 @@ class Gradient(Operator):
     array([[3., 5., 0.]])
     """
 
-    is_explicit = True
+    is_explicit = has_known_norm = True
 
     def __init__(self, shape: Any, axes: Sequence[int] | None = None) -> None:
         shape = as_shape(shape)
@@ -32,6 +33,10 @@ class Gradient(Operator):
         self._sides = np.array([shape[axis] for axis in self.axes])
         self._strides = np.array([math.prod(shape[axis + 1 :]) for axis in self.axes])
         super().__init__(shape, (len(self.axes), *shape))
+
+    @cached_property
+    def norm(self) -> float:
+        return 2 * length(np.sin(np.pi * (self._sides - 1) / (2 * self._sides)))
 
     def layout(self, x: Array) -> tuple[Array, Array]:
         """For each axis, the stride and the period of `real_view(x)`."""

@@ -8,6 +8,7 @@ import scipy.sparse
 from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, times, with_precision
 from sparse_recover.checks import as_array, require_finite
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.products import is_large_single, multiply
 from sparse_recover.threads import kernel
 
 # From this many entries on, it pays to skip the columns that meet zeros.
@@ -42,16 +43,19 @@ class Matrix(Operator):
         self.explicit = True
 
     def _forward(self, x: Array) -> Array:
-        matrix = self._matrix.like(x)
+        matrix = self._suiting(x)
         is_large = isinstance(matrix, np.ndarray) and matrix.size >= _LEAST_SKIPPED
         if is_large and (4 if np.isfortran(matrix) else 24) * np.count_nonzero(x) <= x.size:
             y = np.zeros(len(matrix), np.result_type(matrix, x))
             _add_columns(matrix, np.flatnonzero(x), x, y)
             return y
-        return _multiply(matrix, x)
+        return multiply(matrix, x)
 
     def _backward(self, y: Array) -> Array:
-        return _multiply(self._matrix.like(y).T, y.conj()).conj()
+        return multiply(self._suiting(y).T, y.conj()).conj()
+
+    def _suiting(self, x: Array) -> Any:
+        return self.A if is_large_single(self.A) and not is_complex(x) else self._matrix.like(x)
 
     def _same_data(self, other: Any) -> bool:
         dense = isinstance(self.A, np.ndarray) and isinstance(other.A, np.ndarray)
@@ -77,8 +81,11 @@ class AlongAxis(Operator):
         return matrix @ x if self.axis == 0 else x @ matrix.T
 
     def _backward(self, y: Array) -> Array:
-        matrix = self._matrix.like(y).conj()
-        return matrix.T @ y if self.axis == 0 else y @ matrix
+        matrix = self._matrix.like(y)
+        # With the few vectors on the left, BLAS is up to twice as fast.
+        rows = (y.T if self.axis == 0 else y).conj()
+        back = (rows @ matrix).conj()
+        return back.T if self.axis == 0 else back
 
     def _bound_norm(self) -> float:
         return self.matrix.norm
@@ -89,13 +96,6 @@ class AlongAxis(Operator):
     def sparse_matrix(self) -> scipy.sparse.sparray:
         factors = [self.matrix.sparse_matrix(), scipy.sparse.eye_array(self.dims[1 - self.axis])]
         return scipy.sparse.kron(*(factors if self.axis == 0 else factors[::-1]), format="csr")
-
-
-def _multiply(matrix: Any, x: Array) -> Array:
-    if is_complex(x) and not is_complex(matrix):
-        # Two real columns, so that the matrix is not converted to complex on every call.
-        return np.ascontiguousarray(matrix @ x.view(x.real.dtype).reshape(-1, 2)).view(x.dtype)
-    return matrix @ x
 
 
 @kernel

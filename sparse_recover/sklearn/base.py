@@ -66,7 +66,7 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
         """Centre if there is an intercept; with `standardize`, scale to a mean square of one."""
         means, scales, y_mean = np.zeros(X.shape[1]), np.ones(X.shape[1]), 0.0
         if self.fit_intercept:
-            (X, means), y_mean = centred_columns(X), float(y.mean())
+            (X, means), y_mean = centred_columns(X, np.ones(len(y))), float(y.mean())
         if self.standardize:
             scales = np.sqrt((X * X).mean(axis=0))
             scales[scales == 0] = 1

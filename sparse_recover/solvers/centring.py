@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array, with_precision
+from sparse_recover.arrays import Array, inner, with_precision
 from sparse_recover.operators.algebra import scaled, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, has_short_rows, remembered
@@ -20,7 +20,7 @@ _ROUNDING = 1e-14
 
 
 class _Centred(NamedTuple):
-    """An operator less its outputs' means, and the map from its input to those means."""
+    """An operator less what the intercept can fit, and the map from its input to that intercept."""
 
     operator: Operator
     means: Callable[[Array], Array]
@@ -31,78 +31,87 @@ def with_centring(form: Form, plan: Callable[[Form], Iterable[Method]]) -> Itera
 
     Beside a Euclidean loss its best value is then zero, so it leaves the form.
     """
-    for block in range(len(form.unknowns)) if len(form.unknowns) > 1 else ():
-        match [index for index, term in enumerate(form.terms) if block in term.maps]:
-            case [index] if block not in form.linear:
-                if gain := _intercept_gain(form, form.terms[index], block):
-                    return _centred_methods(form, index, block, gain, plan)
+    if len(form.unknowns) == 1 or any(unknown.is_complex for unknown in form.unknowns):
+        return plan(form)
+    for block, unknown in enumerate(form.unknowns):
+        match [term for term in form.terms if block in term.maps]:
+            case [term] if block not in form.linear:
+                if (gains := _intercept_gains(term, block, unknown.size)) is None:
+                    continue
+                others = ((k, op) for k, op in term.maps.items() if k != block)
+                found = {k: _centred(op, unknown.size, gains.tobytes()) for k, op in others}
+                if parts := {k: part for k, part in found.items() if part is not None}:
+                    return _centred_methods(form, term, block, gains, parts, plan)
     return plan(form)
 
 
-def _intercept_gain(form: Form, term: Term, block: int) -> float:
-    """c, if the term adds c times the block to each row of a real, dense product; else zero."""
-    op, size = term.maps[block], form.unknowns[block].size
+def _intercept_gains(term: Term, block: int, size: int) -> Array | None:
+    """If the term adds a multiple of the block to each row of a real residual, those multiples."""
+    op = term.maps[block]
     if term.is_complex or term.sole or term.size % size or term.size == size:
-        return 0.0
-    if not (op.is_explicit or has_short_rows(op)) or any(u.is_complex for u in form.unknowns):
-        return 0.0
+        return None
+    if not (op.is_explicit or has_short_rows(op)):
+        return None
     probe = np.sqrt(np.arange(1.0, size + 1))
     rows = op.apply(probe).reshape(-1, size)
-    if not (rows == rows[0, 0] * probe).all():
-        return 0.0
-    return float(rows[0, 0]) if _centred_maps(term, block, size) else 0.0
-
-
-def _centred_maps(term: Term, intercept: int, channels: int) -> dict[int, _Centred]:
-    found = {k: _centred(op, channels) for k, op in term.maps.items() if k != intercept}
-    return {k: part for k, part in found.items() if part is not None}
+    return rows[:, 0] if rows.any() and (rows == np.outer(rows[:, 0], probe)).all() else None
 
 
 @remembered
-def _centred(op: Operator, channels: int) -> _Centred | None:
+def _centred(op: Operator, channels: int, gains: bytes) -> _Centred | None:
     if channels == 1 and op.is_real and isinstance(A := explicit_matrix(op), np.ndarray):
-        matrix, means = centred_columns(A)
+        matrix, means = centred_columns(A, np.frombuffer(gains))
         return _Centred(Matrix(matrix), lambda x: means @ x)
     match split_multiple(op):
         case multiple, [AlongAxis(axis=0, dims=dims, matrix=Matrix(A=np.ndarray() as A))]:
             if dims[1] == channels and op.is_real:
-                matrix, means = centred_columns(with_precision(A, False))
+                matrix, means = centred_columns(with_precision(A, False), np.frombuffer(gains))
                 along = scaled(AlongAxis(Matrix(matrix), dims, 0), multiple)
                 return _Centred(along, lambda x: multiple * means @ x.reshape(dims))
     return None
 
 
-def centred_columns(A: Array) -> tuple[Array, Array]:
-    """A copy whose columns sum to zero, and their means. Constant columns become exactly zero."""
-    means = A.mean(axis=0)
-    centred = A - means
-    # Only the columns that start at their means have to be read again.
-    (suspects,) = np.nonzero(np.abs(centred[0]) <= len(A) * _ROUNDING * np.abs(means))
-    is_constant = np.ptp(centred[:, suspects], axis=0) <= _ROUNDING * np.abs(means[suspects])
-    centred[:, suspects[is_constant]] = 0
+def centred_columns(A: Array, gains: Array) -> tuple[Array, Array]:
+    """A copy less each column's best multiple of `gains`, and the multiples: for ones, the means.
+
+    A column that is such a multiple becomes exactly zero.
+    """
+    dual, top = gains / inner(gains, gains), int(np.abs(gains).argmax())
+    means = dual @ A
+    centred = np.multiply(gains[:, None], means, out=np.empty_like(A))
+    np.subtract(A, centred, out=centred)
+    # Only the columns that have one entry at their means have to be read again.
+    noise = _ROUNDING * np.abs(gains[top] * means)
+    (suspects,) = np.nonzero(np.abs(centred[top]) <= len(A) * noise)
+    left = centred[:, suspects] - np.outer(gains, dual @ centred[:, suspects])
+    centred[:, suspects[np.abs(left).max(axis=0) <= noise[suspects]]] = 0
     return centred, means
 
 
 def _centred_methods(
-    form: Form, index: int, block: int, gain: float, plan: Callable[[Form], Iterable[Method]]
+    form: Form,
+    term: Term,
+    block: int,
+    gains: Array,
+    parts: dict[int, _Centred],
+    plan: Callable[[Form], Iterable[Method]],
 ) -> Iterator[Method]:
-    term, size = form.terms[index], form.unknowns[block].size
-    parts = _centred_maps(term, block, size)
+    size = form.unknowns[block].size
     maps = {k: parts[k].operator if k in parts else op for k, op in term.maps.items()}
     offset, level = None, np.zeros(size)
     if term.offset is not None:
-        offset, level = centred_columns(term.offset.reshape(-1, size))
+        offset, level = centred_columns(term.offset.reshape(-1, size), gains)
         offset = offset.reshape(-1) if offset.any() else None
-    terms = list(form.terms)
-    terms[index] = replace(term, maps=maps, offset=offset, offset_source=None)
+    centred = replace(term, maps=maps, offset=offset, offset_source=None)
+    terms = tuple(centred if other is term else other for other in form.terms)
     is_euclidean = isinstance(term.function, SumSquares | Norm2 | Norm2Ball)
     leaves = is_euclidean and len(parts) == len(maps) - 1
     kept = [k for k in range(len(form.unknowns)) if not (leaves and k == block)]
-    restated = _on_blocks(replace(form, terms=tuple(terms)), kept)
+    restated = _on_blocks(replace(form, terms=terms), kept)
 
     def shifted(x: list[Array], sign: float) -> list[Array]:
         shift = level - sum(part.means(x[k]) for k, part in parts.items())
-        return [*x[:block], x[block] + sign * shift / gain, *x[block + 1 :]]
+        return [*x[:block], x[block] + sign * shift, *x[block + 1 :]]
 
     def restore(point: Point) -> Point:
         x = list(point.x)

@@ -304,7 +304,7 @@ def _totals(form: Form, point: Point, readings: Sequence[_Reading]) -> tuple[flo
 def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> _Reading:
     f, z = term.function, term.residual(x)
     # Norms that would take an estimate are left out, unless a constraint needs them.
-    known = sum(op.norm * sizes[k] for k, op in term.maps.items() if op.spectrum is not None)
+    known = sum(op.norm * sizes[k] for k, op in term.maps.items() if op.has_known_norm)
     scale = term.offset_norm + (known or length(z))
     if not f.restricts:
         return _Reading(z, f.value(z), 0.0, 0.0, False, scale)

@@ -98,6 +98,7 @@ class _Run:
         self.latest: Iterate | None = None
         self._certifier, self._given = Certifier(form), form
         self._restore: Callable[[Point], Point] = lambda point: point
+        self._is_exact = False
         self._best: tuple[Point | None, Certificate] | None = None
         self._most = settings.max_iter or default_iterations(form)
         self._polish_below, self._misfit = settings.tol, MisfitSearch(form)
@@ -114,7 +115,7 @@ class _Run:
         for iterate in method.iterates(self.warm):
             if self.form is not (form := method.form or self._given):
                 self.form, self._certifier, self._misfit = form, Certifier(form), MisfitSearch(form)
-            self.latest, self._restore = iterate, method.restore
+            self.latest, self._restore, self._is_exact = iterate, method.restore, method.is_exact
             outcome.iterations += iterate.steps
             if suspect is not None:
                 self._look_for_divergence(suspect, iterate.point())
@@ -164,7 +165,7 @@ class _Run:
                 point, certificate = flat, flatter
         if certificate.error <= self.settings.tol:
             point = self._certifier.with_balanced_duals(point)
-        is_blunt = _SHARP < certificate.gap <= self.settings.tol
+        is_blunt = not self._is_exact and _SHARP < certificate.gap <= self.settings.tol
         if is_blunt and (sharp := sharpen_lasso(self.form, point)):
             sharper = self._certifier(sharp := self.form.admissible(sharp), self.outcome.iterations)
             if sharper.gap < certificate.gap:

@@ -58,6 +58,7 @@ class Method:
         time_limit: the limit in seconds when the caller gives none.
         shortfall: what to tell the caller if this is the last method and it ends short.
         first_check: the iteration at which to look first.
+        is_exact: whether it ends with a linear solve, which leaves nothing to sharpen.
         form: an equivalent form in which the iterates are stated and checked, if not the caller's.
         restore: maps a point of that form to the caller's.
     """
@@ -68,6 +69,7 @@ class Method:
     time_limit: float | None = None
     shortfall: str = "The solver ended without proving that its answer is within tol."
     first_check: int = 20
+    is_exact: bool = False
     form: Form | None = None
     restore: Callable[[Point], Point] = lambda point: point
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import scipy.sparse
 
-from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.given import stored_matrix
 from sparse_recover.solvers.banded import banded_interior_point
 from sparse_recover.solvers.coefficient_steps import coefficient_steps
 from sparse_recover.solvers.denoising import nested_variation, tv_denoising
@@ -53,5 +53,5 @@ def _general(form: Form, tol: float) -> Method:
 
 
 def _is_large_and_sparse(form: Form) -> bool:
-    matrix = explicit_matrix(form.terms[-1].maps[0])
+    matrix = stored_matrix(form.terms[-1].maps[0])
     return scipy.sparse.issparse(matrix) and min(matrix.shape) > _MOST_FACTORED

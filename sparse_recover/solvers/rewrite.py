@@ -34,7 +34,8 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
     peeled = [_peel(term) for term in form.terms]
     groups: list[list[int]] = []
     for index, (term, _) in enumerate(peeled):
-        group = next((g for g in groups if _can_merge(peeled[g[0]][0], term)), None)
+        others = groups if _is_mergeable(term) else []
+        group = next((g for g in others if _can_merge(peeled[g[0]][0], term)), None)
         if group is None:
             groups.append([index])
         else:
@@ -204,9 +205,12 @@ def _trim_gradient(term: Term) -> Rewritten:
 # Joining ℓ1 penalties and boxes on the same image into one function.
 
 
+def _is_mergeable(term: Term) -> bool:
+    return isinstance(term.function, Box | Norm1) and term.offset is None and bool(term.sole)
+
+
 def _can_merge(first: Term, second: Term) -> bool:
-    terms = (first, second)
-    if not all(t.sole and t.offset is None and isinstance(t.function, Box | Norm1) for t in terms):
+    if not all(map(_is_mergeable, terms := (first, second))):
         return False
     ((block, op),), ((other_block, other),) = first.maps.items(), second.maps.items()
     groups = {getattr(term.function, "group", 1) for term in terms}

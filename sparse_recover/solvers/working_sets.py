@@ -8,8 +8,9 @@ import scipy.sparse
 
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import factors_of, product
-from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.given import explicit_matrix, stored_matrix
 from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.products import is_large_single
 from sparse_recover.solvers import explicit
 from sparse_recover.solvers.coefficients import on_coefficients, penalty_and_data
 from sparse_recover.solvers.explicit.pursuit import Pairs
@@ -24,6 +25,7 @@ from sparse_recover.solvers.functions import (
     SumSquares,
 )
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.threads import with_serial_blas
 
 # A problem's name, and its iterates from a start.
 _Solver = tuple[str, Callable[[Array | None], Pairs]]
@@ -52,7 +54,10 @@ def working_sets(form: Form) -> Method | None:
     name, pairs = found
 
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
-        for x, dual in pairs(None if warm.point is None else warm.point.x[0]):
+        steps = pairs(None if warm.point is None else warm.point.x[0])
+        # Our own threads read a matrix in single precision.
+        is_single = is_large_single(getattr(data.maps[0], "A", None))
+        for x, dual in with_serial_blas(steps) if is_single else steps:
             # Only a constraint's dual is reported; the certificate completes a penalty's itself.
             slope = (
                 f.weights * np.sign(x)
@@ -62,7 +67,8 @@ def working_sets(form: Form) -> Method | None:
             point = Point([x], [slope, dual])
             yield Iterate(lambda point=point: point)  # type: ignore[misc]
 
-    return Method(f"a working set with an exact finish, for {name} on an explicit matrix", iterates)
+    description = f"a working set with an exact finish, for {name} on an explicit matrix"
+    return Method(description, iterates, is_exact=True)
 
 
 def working_sets_in_basis(form: Form) -> Method | None:
@@ -99,7 +105,7 @@ def _solver(data: Term, weights: Array, nonneg: bool) -> _Solver | None:
         )
     if (
         not isinstance(f, SumSquares | Norm2 | Norm2Ball)
-        or (A := explicit_matrix(data.maps[0])) is None
+        or (A := stored_matrix(data.maps[0])) is None
     ):
         return None
     if isinstance(f, Norm2Ball):

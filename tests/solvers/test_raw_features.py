@@ -12,6 +12,7 @@ X = random_array((60, 6))
 Y = X @ [1, 2, 0, 0, -1, 0] + 0.3 * random_array(60, seed=1)
 LOSSES = {
     "squares": cp.sum_squares,
+    "weighted": lambda r: cp.sum_squares(cp.multiply(np.arange(60) / 30, r)),
     "root": lambda r: 5 * cp.norm(r),
     "huber": lambda r: cp.sum(cp.huber(r, 0.5)),
     "absolute": cp.norm1,

@@ -10,7 +10,7 @@ import scipy.sparse
 from sparse_recover.arrays import Array, with_precision
 from sparse_recover.operators.algebra import split_multiple
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.given import explicit_matrix, has_short_rows
+from sparse_recover.operators.given import has_short_rows, stored_matrix
 from sparse_recover.operators.matrix import AlongAxis
 from sparse_recover.solvers.explicit.working_set import (
     MOST_ENTRIES,
@@ -114,7 +114,7 @@ class Columns:
 
 
 def _given(op: Operator) -> _Block | None:
-    if (matrix := explicit_matrix(op)) is not None:
+    if (matrix := stored_matrix(op)) is not None:
         return _Block(matrix)
     match split_multiple(op):
         case multiple, [AlongAxis() as along]:

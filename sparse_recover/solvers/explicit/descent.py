@@ -15,7 +15,7 @@ _LEAST_GROWTH = 100
 # Anderson's extrapolation follows this many sweeps.
 _BATCH = 5
 # While columns still join, a solve has only to cut the worst violation to this share.
-_ROUGH = 0.03
+_ROUGH = 0.1
 # Needing more sweeps than this shows conditioning that other methods bear better.
 _PATIENCE = 4000
 _ROUNDING = 1e-15

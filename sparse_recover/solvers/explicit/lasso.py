@@ -54,14 +54,20 @@ class LassoSolver:
     """
 
     def __init__(
-        self, A: Any, y: Array, weights: Array, nonneg: bool, start: Array | None = None
+        self,
+        A: Any,
+        y: Array,
+        weights: Array,
+        nonneg: bool,
+        start: Array | None = None,
+        small: int = _SMALL,
     ) -> None:
         self.working = WorkingSet(A, y)
         self._screen = Screen(self.working, one_sided=nonneg)
         self.y, self.y_norm, self.nonneg = y, length(y), bool(nonneg)
         self.weights = weights * self.working.inverse_norms
         self.x, self.signs = np.zeros(0), np.zeros(0)
-        self.is_small = math.prod(A.shape) <= _SMALL
+        self.is_small = math.prod(A.shape) <= small
         self.stride = _SMALL_STRIDE if self.is_small else _STRIDE
         self._start_factor(with_q=self.is_small)
         if self.is_small:

@@ -9,13 +9,16 @@ from sparse_recover.arrays import Array
 from sparse_recover.solvers.explicit.dantzig import DantzigSolver
 from sparse_recover.solvers.explicit.lasso import LassoSolver
 
+# Few columns come in at each point of a path, so it pays for longer to work on them all.
+_SMALL = 100_000
+
 
 def lasso_path(A: Any, y: Array, weights: Array, lams: Array, nonneg: bool) -> Array:
     """Row k minimises ½‖Ax − y‖² + lams[k]·Σ weights·|x|, for decreasing `lams`.
 
     Rows are NaN from the first whose working set does not fit in memory.
     """
-    return _follow(LassoSolver(A, y, weights, nonneg), lams)
+    return _follow(LassoSolver(A, y, weights, nonneg, small=_SMALL), lams)
 
 
 def dantzig_path(A: Any, y: Array, bounds: Array, scales: Array, nonneg: bool) -> Array:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparse_recover.arrays import Array, length
-from sparse_recover.solvers.explicit.working_set import WorkingSet, read_only
+from sparse_recover.arrays import Array, length, read_only
+from sparse_recover.solvers.explicit.working_set import WorkingSet
 from sparse_recover.threads import kernel, run_split
 
 # A smaller matrix is read faster than it is screened.

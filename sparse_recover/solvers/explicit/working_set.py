@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, times
+from sparse_recover.arrays import Array, read_only, times
+from sparse_recover.operators.products import multiply
 from sparse_recover.threads import kernel, run_split
 
 # No dense array of a solver has more entries than this (512 MB).
@@ -15,6 +16,7 @@ MOST_ENTRIES = 2**26
 WORK_PER_ITERATE = 400_000_000
 # Buffers start this large, to save copies. Memory that is never touched costs nothing.
 RESERVED_ATOMS = 1400
+_TILE = 16
 
 
 class WorkingSet:
@@ -83,7 +85,7 @@ class WorkingSet:
 
     def correlations(self, vector: Array) -> Array:
         """The inner products of `vector` with all of A's columns, as if they had unit norm."""
-        return (vector @ self.A) * self.inverse_norms
+        return multiply(self.A.T, vector.T).T * self.inverse_norms
 
     def round_work(self, new: Array) -> int:
         """The cost of adding the `new` columns and of one pass over A, in cached numbers read."""
@@ -136,13 +138,6 @@ def padded(vector: Array, size: int) -> Array:
     return longer
 
 
-def read_only(array: Array) -> Array:
-    """A read-only view, so that a kernel is compiled once whatever the caller's flags."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
 def _survey(A: Any, y: Array) -> Any:
     """The columns' squared norms and their inner products with y, in one pass."""
     if scipy.sparse.issparse(A):
@@ -159,7 +154,7 @@ def _survey_rows(start: int, stop: int, A: Array, y: Array) -> Array:
     for i in range(start, stop):
         row, value = A[i], y[i]
         for j in range(row.size):
-            squares[j] += row[j] * row[j]
+            squares[j] += np.float64(row[j]) ** 2
             products[j] += row[j] * value
     return sums
 
@@ -170,16 +165,22 @@ def _survey_columns(start: int, stop: int, columns: Array, y: Array) -> Array:
     for j in range(start, stop):
         column, square, product = columns[j], 0.0, 0.0
         for i in range(column.size):
-            square, product = square + column[i] * column[i], product + column[i] * y[i]
+            square, product = square + np.float64(column[i]) ** 2, product + column[i] * y[i]
         sums[0, j], sums[1, j] = square, product
     return sums
 
 
 @kernel
 def _gather(start: int, stop: int, A: Array, columns: Array, scales: Array, out: Array) -> None:
-    # Eight rows at a time fill whole cache lines of the transposed output.
-    for first in range(start, stop, 8):
+    # Reads alone, with no scattered writes between them, overlap their waits for memory.
+    tile = np.empty((_TILE, columns.size), A.dtype)
+    for first in range(start, stop, _TILE):
+        count = min(_TILE, stop - first)
+        for i in range(count):
+            row, copy = A[first + i], tile[i]
+            for k in range(columns.size):
+                copy[k] = row[np.uintp(columns[k])]
         for k in range(columns.size):
-            column, scale = columns[k], scales[k]
-            for i in range(first, min(first + 8, stop)):
-                out[k, i] = times(A[i, column], scale)
+            run = out[k, first : first + count]
+            for i in range(count):
+                run[i] = times(tile[i, k], scales[k])

@@ -14,6 +14,8 @@ from sparse_recover.solvers.subset.problem import Incumbent
 DEPENDENT = 1e-13
 # Squared distances to the span are found by subtraction, so below this they are rounding.
 LEAST_REMAINDER = 1e-13
+# How far a combination of Gram rows may amplify their rounding.
+_MOST_AMPLIFIED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +116,8 @@ class Fit:
         """How far dropping each column of the support would raise the squared error."""
         return (abs(self.coefficients) / lengths(self.weights)) ** 2
 
-    def added(self, j: int) -> Fit:
+    def added(self, j: int, gram: Array | None = None) -> Fit:
+        """`gram`, the correlations with column j, spares a product if the overlaps are kept."""
         vector = self.design.column(j)
         inside = np.zeros_like(self.projections)
         for _ in range(2):  # the second pass restores orthogonality lost to cancellation
@@ -130,7 +133,10 @@ class Fit:
         weights[:count, :count] = self.weights
         weights[count] = np.append(-inside @ self.weights, 1) / distance
         projection = np.vdot(vector, self.residual)
-        shares = self.design.correlate(vector)
+        if gram is None or self.overlaps is None or length(weights[-1]) > _MOST_AMPLIFIED:
+            shares = self.design.correlate(vector)
+        else:
+            shares = (gram - inside @ self.overlaps) / distance
         return Fit(
             self.design,
             np.append(self.support, j),

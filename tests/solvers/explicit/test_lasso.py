@@ -102,8 +102,8 @@ def test_long_solves_yield_on_the_way(monkeypatch):
 
 def test_a_path_stops_where_memory_runs_out(monkeypatch):
     monkeypatch.setattr(lasso, "MOST_ENTRIES", 110**2)
-    A, _, y, *_ = make_problem("gaussian", (150, 600), 0)
-    path = lasso_path(A, y, np.ones(600), np.abs(y @ A).max() * np.array([0.9, 0.01]), False)
+    A, _, y, *_ = make_problem("gaussian", (150, 700), 0)
+    path = lasso_path(A, y, np.ones(700), np.abs(y @ A).max() * np.array([0.9, 0.01]), False)
     assert np.isfinite(path[0]).all()
     assert np.isnan(path[1]).all()
 

@@ -1,5 +1,8 @@
 """Regression models on explicit matrices get their own solvers, and a conic solver's answer."""
 
+import tracemalloc
+from itertools import pairwise
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ import scipy.sparse
 import sparse_recover as sr
 
 ROWS, COLUMNS = 30, 48
+EDGES = np.cumsum([0] + [1, 2, 5] * 6).tolist()
 DESCENT, EXACT = "block descent", "exact finish"
 
 
@@ -73,6 +77,14 @@ MODELS = {
     "groups": vector(lambda r, x, lam: squares(r) + lam * groups_of(x, 4)),
     "strided groups": vector(lambda r, x, lam: squares(r) + lam * groups_of(x, 3, "F")),
     "uneven groups": vector(lambda r, x, lam: squares(r) + lam * uneven_groups(x)),
+    "slices": vector(
+        lambda r, x, lam: (
+            squares(r) + lam * sum(cp.norm(-k / 20 * x[k : k + 4]) for k in range(4, 48, 4))
+        )
+    ),
+    "slices of three lengths": vector(
+        lambda r, x, lam: squares(r) + lam * sum(cp.norm(x[a:b]) for a, b in pairwise(EDGES))
+    ),
     "sparse groups": vector(
         lambda r, x, lam: squares(r) + lam * (groups_of(x, 4) + cp.norm1(x) / 3), nonneg=True
     ),
@@ -147,3 +159,26 @@ def test_a_slow_descent_pauses_for_limits():
         result = sr.solve(cp.Problem(cp.Minimize(objective)), max_iter=1)
     assert DESCENT in result.method
     assert result.iterations == 1
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_large_single_matrix_is_not_copied_and_loses_no_digits(order):
+    A = np.asarray(np.random.default_rng(0).standard_normal((301, 9001)), np.float32, order)
+    y = A[:, :9].sum(axis=1, dtype=float)
+    expected = sr.lasso(A.astype(float), y, 30.0, tol=1e-10).x
+    sr.lasso(A, y, 30.0)
+    tracemalloc.start()
+    result = sr.lasso(A, y, 30.0, tol=1e-10)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * A.nbytes
+    np.testing.assert_allclose(result.x, expected, atol=1e-11)
+    np.testing.assert_allclose(sr.operator(A) @ (y @ A), A.astype(float) @ (y @ A), rtol=1e-11)
+
+
+def test_overlapping_slices():
+    A, Y = data(np.array)
+    x = cp.Variable(COLUMNS)
+    overlapping = sum(cp.norm(x[k : k + 6]) for k in range(0, 45, 3))
+    problem = cp.Problem(cp.Minimize(squares(A @ x - Y[:, 0]) + 2 * overlapping))
+    assert sr.solve(problem).value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)

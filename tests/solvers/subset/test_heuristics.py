@@ -10,6 +10,7 @@ import sparse_recover as sr
 from sparse_recover.solvers.subset import (
     SubsetProblem,
     forward_selection,
+    greedy,
     hard_thresholding_pursuit,
     orthogonal_matching_pursuit,
     swap_search,
@@ -155,3 +156,13 @@ def test_only_thresholding_takes_an_operator_that_is_linear_over_the_reals():
     np.testing.assert_allclose(last(hard_thresholding_pursuit(problem)).x, x)
     with pytest.raises(ValueError, match="not linear over the complex numbers"):
         last(forward_selection(problem))
+
+
+@pytest.mark.parametrize("search", [forward_selection, orthogonal_matching_pursuit])
+@pytest.mark.parametrize("turn", [0, 0.5j])
+def test_looking_ahead_changes_no_step(search, turn, monkeypatch):
+    A, y, _ = correlated(120, 300, 15, correlation=0.99)
+    problem = SubsetProblem.of(A + turn * A[::-1], y, k=30, keep=[7])
+    expected = last(search(problem)).x
+    monkeypatch.setattr(greedy, "_LEAST_AHEAD", 0)
+    np.testing.assert_allclose(last(search(problem)).x, expected, atol=1e-9)
