@@ -126,6 +126,33 @@ def sparse(rows, columns, share):
     )
 
 
+def with_intercept(rows, columns):
+    A, y = correlated_regression(rows, columns, 40, 0.5, seed=7)
+    lam = 0.03 * abs(y @ A).max()
+    A, y = A + np.linspace(0, 9, columns), y + 20
+    rows_first = np.ascontiguousarray(A)
+
+    def ours():
+        x = cp.Variable(columns)
+        residual = rows_first @ x + cp.Variable() - y
+        return imaging.minimize(squares(residual) + lam * cp.norm1(x), tol=ACCURACY).value
+
+    our_seconds, optimum = timed(ours)
+
+    def is_accurate(model):
+        value = imaging.misfit(model.predict(A), y) + lam * abs(model.coef_).sum()
+        return value <= optimum * (1 + ACCURACY)
+
+    def seconds(library):
+        def solve(tolerance):
+            return library.Lasso(lam / rows, tol=tolerance).fit(A, y)
+
+        return timed(partial(solve, loosest_tolerance(solve, is_accurate)))[0]
+
+    theirs, peer = min((seconds(p), p.__name__.split(".")[0]) for p in (celer, SKLEARN))
+    return Outcome(f"lasso with an intercept, {rows:,}×{columns:,}", peer, our_seconds, theirs, 2)
+
+
 def cross_validation(rows, columns):
     """Both sides use ten folds and ten weights a decade. Their folds, and so answers, differ."""
     A, y = correlated_regression(rows, columns, 20, 0.7, seed=5)
@@ -137,5 +164,6 @@ def cross_validation(rows, columns):
 def run():
     yield from dense(400, 4000, 30, 0.05)
     yield from dense(1500, 12_000, 150, 0.03)
+    yield with_intercept(800, 6000)
     yield from (sparse(8000, 60_000, share) for share in (0.1, 0.01))
     yield from (cross_validation(*shape) for shape in ((100, 600), (450, 3000)))

@@ -1,7 +1,7 @@
 """Recognise, from iterates that grow without end, a problem that has no answer."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from sparse_recover.arrays import Array, inner, length
@@ -37,8 +37,10 @@ class MisfitSearch:
         self._form, self._taken = form, 0
         self._searches: dict[int, tuple[Array, Iterator[tuple[Array, Array, float]]]] = {}
 
-    def advance(self, point: Point, steps: int, natural: Sequence[float]) -> str | None:
-        """Go on until `steps` in all; give the reason if a constraint cannot be met."""
+    def advance(
+        self, point: Point, steps: int, natural: Sequence[float], is_late: Callable[[], str | None]
+    ) -> str | None:
+        """Go on to `steps` in all, unless late; say why if a constraint cannot be met."""
         more, self._taken = steps - self._taken, steps
         for index, term in enumerate(self._form.terms):
             if isinstance(f := term.function, Norm2Ball) and term.sole and term.offset_norm:
@@ -47,6 +49,8 @@ class MisfitSearch:
                     self._searches[index] = self._start(term, block, op, point.x)
                 start, search = self._searches[index]
                 for change, residual, square in islice(search, more):
+                    if is_late():
+                        return None
                     misfit, size = length(residual), max(length(start + change), natural[block])
                     if misfit <= f.radius + _MET * term.offset_norm:
                         self._searches[index] = start, iter(())

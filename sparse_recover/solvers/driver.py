@@ -203,7 +203,7 @@ class _Run:
         natural = natural_sizes(self.form)
         reason = infeasibility(self.form, point, following, natural)
         if not reason and (taken := self.outcome.iterations) >= _FIRST_DOUBT:
-            reason = self._misfit.advance(point, taken // 3, natural)
+            reason = self._misfit.advance(point, taken // 3, natural, self._limit_reached)
         if reason:
             raise _Finished("infeasible", reason)
         if reason := unboundedness(self.form, point, self.outcome.certificate.value, natural):

@@ -26,9 +26,9 @@ def with_groups_joined(penalties: Sequence[Term]) -> list[Term]:
             case _:
                 terms.append(term)
     for (block, size, _), groups in alike.items():
-        (first, *others), weights, indices = zip(*groups, strict=True)
+        (first, *others), weights, slices = zip(*groups, strict=True)
         if others:
-            gather = Gather(first.maps[block].shape[1:], np.stack(indices, axis=1).reshape(-1))
+            gather = Gather(first.maps[block].shape[1:], np.stack(slices, axis=1).reshape(-1))
             first = replace(first, function=Norm1(compact(weights), size), maps={block: gather})
         terms.append(first)
     return terms
