@@ -66,10 +66,10 @@ def denoise(
     y = as_array(y, "y")
     dtype, y = y.dtype, real_if_possible(y)
     shifts = as_count(shifts, "shifts")
-    if channel_axis is None or isinstance(sigma, str):
-        sigma = as_sigma(sigma)
     if channel_axis is None and transform is None:
         channel_axis = thin_axis(y.shape)
+    if channel_axis is None or isinstance(sigma, str):
+        sigma = as_sigma(sigma)
     channels = y[None] if channel_axis is None else channels_first(y, channel_axis)
     shape = channels.shape[1:] or (1,)
     method: _Method = _invariantly

@@ -47,8 +47,8 @@ def estimate_sigma(y: Any, *, channel_axis: int | None = None) -> float | Array:
         return rms(levels[levels > 0]) if levels.any() else 0.0
     flat = flat_areas(y)
     if flat is not None and np.count_nonzero(~flat) < _LEAST_TO_SELECT:
-        if (restless := _restless_areas(y)).any():
-            return band_sigma(_quiet_details(y, "haar", ~restless))
+        restless = _restless_areas(y)
+        flat = ~restless if np.count_nonzero(restless) >= _LEAST_RESTLESS else flat
         if flat.all():
             return 0.0
     return min(band_sigma(_quiet_details(y, name, flat)) for name in _WAVELETS)
@@ -98,10 +98,9 @@ def flat_areas(y: Array, margin: int = 5) -> Array | None:
 
 
 def _restless_areas(y: Array) -> Array:
-    """Well within the areas where no neighbours are equal: a clean edge is too thin for that."""
+    """Where no neighbours are equal within a filter's reach: a clean edge is too thin for that."""
     moving = np.logical_and.reduce([y != np.roll(y, 1, axis) for axis in range(y.ndim)])
-    inside = scipy.ndimage.minimum_filter(moving, 5 if y.ndim == 1 else 4, mode="wrap")
-    return inside & (np.count_nonzero(inside) >= _LEAST_RESTLESS)
+    return scipy.ndimage.minimum_filter(moving, 7, mode="wrap")
 
 
 def real_if_possible(y: Array) -> Array:

@@ -17,6 +17,7 @@ _PER_DECADE, _STRETCH, _MOST_DECADES, _RISE = 10, 5, 12, 1.2
 _SATURATED = 0.9
 # Past this share, each step is dear and overfits more, so this smaller rise is enough.
 _DENSE, _DENSE_RISE = 0.6, 1.08
+_PASSES_PER_FOLD = 10
 # On a smaller matrix the folds spend their time in Python, where threads only hinder each other.
 _LEAST_THREADED = 350_000
 
@@ -41,7 +42,7 @@ def cross_validate(
         def score(weights: Array) -> tuple[Array, float]:
             trials = [(split, weights) for split in splits]
             is_threaded = executor is None and entries >= _LEAST_THREADED
-            work = 10 * len(splits) * entries * is_threaded
+            work = _PASSES_PER_FOLD * len(splits) * entries * is_threaded
             with serial_blas():
                 parts = run_split(lambda i, j: map_round(trials[i:j]), len(splits), work)
             found, filled = zip(*itertools.chain(*parts), strict=True)

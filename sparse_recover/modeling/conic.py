@@ -18,7 +18,13 @@ from sparse_recover.solvers import functions as fn
 from sparse_recover.solvers.driver import Settings
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.scales import entry_sizes, first_guess, first_penalties
+from sparse_recover.solvers.scales import (
+    distance_worth,
+    entry_sizes,
+    first_guess,
+    first_penalties,
+    value_at,
+)
 from sparse_recover.solvers.snapping import snap
 
 # At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
@@ -84,11 +90,7 @@ def _solve(form: Form, solver: str, settings: Settings) -> Point | None:
     guess = first_guess(form)
     rhos = first_penalties(form, guess)
     largest = max(map(rms, guess)) or 1.0
-    # The guess follows the longest columns, and misses an intercept of centred data.
-    units = [
-        np.maximum(np.full(x.size, rms(x) or largest), entry_sizes(form, k) / (10 * x.size**0.5))
-        for k, x in enumerate(guess)
-    ]
+    units = [np.maximum(rms(x) or largest, _plausible_sizes(form, k)) for k, x in enumerate(guess)]
     scalings = [
         np.tile(unit, 1 + u.is_complex) for unit, u in zip(units, form.unknowns, strict=True)
     ]
@@ -128,6 +130,29 @@ def _solve(form: Form, solver: str, settings: Settings) -> Point | None:
         for link, term, scale in zip(links, form.terms, scales, strict=True)
     ]
     return snap(form, Point(values, duals), rhos)
+
+
+def _plausible_sizes(form: Form, block: int) -> Array:
+    """The first guess follows the longest columns, and misses an intercept of centred data.
+
+    A short column's entry can be far larger, unless a constraint or a penalty holds it.
+    """
+    count = form.unknowns[block].size
+    sizes = np.full(count, entry_sizes(form, block))
+    worth = sum(value_at(term, term.offset_norm) for term in form.terms if term.offset_norm)
+    for term in form.terms:
+        f = term.function
+        if block not in term.maps or term.offset is not None or not sizes.any():
+            continue
+        if f.slope(1.0, term.size):
+            sizes = np.minimum(
+                sizes,
+                distance_worth(term, worth, sizes.min() or 1.0) / (term.maps[block].norm or 1),
+            )
+        elif not (term.is_direct and isinstance(f, fn.Box) and f.is_nonneg):
+            return np.zeros(count)
+    # Too small a unit does less harm than too large a one.
+    return sizes / (10 * math.sqrt(count))
 
 
 def _matrix(form: Form, term: Term, block: int) -> scipy.sparse.csr_array:

@@ -35,7 +35,8 @@ def solve_conic(problem: cp.Problem, atom: str, solver: str, settings: Settings)
     _require_small(problem, reason)
     reader = "HIGHS" if problem.is_mixed_integer() else "CLARABEL"
     solver = reader if solver == "auto" else solver
-    twin = _twins.setdefault(problem, cp.Problem(problem.objective, problem.constraints))
+    if (twin := _twins.get(problem)) is None:
+        twin = _twins[problem] = cp.Problem(problem.objective, problem.constraints)
     if solver == "CLARABEL":
         solution, doubt = _solve_in_natural_units(twin, settings)
     else:

@@ -48,7 +48,7 @@ def simulate(
     """The risk of `estimator(truth + noise)`, or of `estimator(A @ truth + noise)`.
 
     The noise is white and Gaussian, and complex if the data are, with E|noise|² = σ². A seed
-    gives every estimator the same noise, on any executor. It returns an array or a `Result`.
+    gives every estimator the same noise, on any executor. An estimator may return a `Result`.
 
     Args:
         ideal: the oracle's risk; `projection_risk(truth, sigma)` by default.

@@ -103,7 +103,9 @@ def _shared_absorber(form: Form, block: int) -> Absorber | None:
     """The data term, for a few free unknowns such as an intercept. It can serve one block only."""
     held = {k for term in form.terms if term.sole for k in term.maps}
     free = [k for k, u in enumerate(form.unknowns) if k not in held and u.size <= _MOST_FREE]
-    for index, term in enumerate(form.terms) if free[:1] == [block] else ():
+    if free[:1] != [block]:
+        return None
+    for index, term in enumerate(form.terms):
         if block in term.maps and (spectrum := exact_spectrum(term.maps[block])) is not None:
             return Absorber(form, block, index, spectrum)
     return None

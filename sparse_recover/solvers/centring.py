@@ -9,7 +9,7 @@ import numpy as np
 from sparse_recover.arrays import Array, inner, with_precision
 from sparse_recover.operators.algebra import scaled, split_multiple
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.given import explicit_matrix, has_short_rows, remembered
+from sparse_recover.operators.given import explicit_matrix, has_short_rows
 from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Norm2, Norm2Ball, SumSquares
@@ -39,7 +39,7 @@ def with_centring(form: Form, plan: Callable[[Form], Iterable[Method]]) -> Itera
                 if (gains := _intercept_gains(term, block, unknown.size)) is None:
                     continue
                 others = ((k, op) for k, op in term.maps.items() if k != block)
-                found = {k: _centred(op, unknown.size, gains.tobytes()) for k, op in others}
+                found = {k: _centred(op, unknown.size, gains) for k, op in others}
                 if parts := {k: part for k, part in found.items() if part is not None}:
                     return _centred_methods(form, term, block, gains, parts, plan)
     return plan(form)
@@ -57,15 +57,14 @@ def _intercept_gains(term: Term, block: int, size: int) -> Array | None:
     return rows[:, 0] if rows.any() and (rows == np.outer(rows[:, 0], probe)).all() else None
 
 
-@remembered
-def _centred(op: Operator, channels: int, gains: bytes) -> _Centred | None:
+def _centred(op: Operator, channels: int, gains: Array) -> _Centred | None:
     if channels == 1 and op.is_real and isinstance(A := explicit_matrix(op), np.ndarray):
-        matrix, means = centred_columns(A, np.frombuffer(gains))
+        matrix, means = centred_columns(A, gains)
         return _Centred(Matrix(matrix), lambda x: means @ x)
     match split_multiple(op):
         case multiple, [AlongAxis(axis=0, dims=dims, matrix=Matrix(A=np.ndarray() as A))]:
             if dims[1] == channels and op.is_real:
-                matrix, means = centred_columns(with_precision(A, False), np.frombuffer(gains))
+                matrix, means = centred_columns(with_precision(A, False), gains)
                 along = scaled(AlongAxis(Matrix(matrix), dims, 0), multiple)
                 return _Centred(along, lambda x: multiple * means @ x.reshape(dims))
     return None
@@ -115,7 +114,8 @@ def _centred_methods(
 
     def restore(point: Point) -> Point:
         x = list(point.x)
-        x[block:block] = [np.zeros(size)] * leaves
+        if leaves:
+            x.insert(block, np.zeros(size))
         return replace(point, x=shifted(x, 1))
 
     def wrapped(method: Method) -> Method:

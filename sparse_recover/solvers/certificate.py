@@ -26,7 +26,7 @@ from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
 from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
-from sparse_recover.solvers.scales import entry_sizes, natural_sizes
+from sparse_recover.solvers.scales import distance_worth, entry_sizes, natural_sizes, value_at
 
 # Relative errors of a product K x, and of an equality that is met exactly.
 _ROUNDING = 1e-14
@@ -135,7 +135,7 @@ class Certifier:
     def _natural_value(self, readings: Sequence[_Reading], sizes: Sequence[float]) -> float:
         """Roughly the objective at a point of the natural size that fits nothing."""
         form = self.form
-        value = sum(_value_at(term, r.scale) for term, r in zip(form.terms, readings, strict=True))
+        value = sum(value_at(term, r.scale) for term, r in zip(form.terms, readings, strict=True))
         for block, c in form.linear.items():
             value += length(c) * max(sizes[block], natural_sizes(form)[block])
         return value
@@ -234,8 +234,9 @@ class Certifier:
         """Stationary duals, each block's residual, and the charge for what no term absorbs."""
         stationary, residuals, unabsorbed = list(duals), [0.0] * len(sizes), 0.0
         # A term that blocks share goes first, since its change shows in the others' residuals.
-        order = sorted(enumerate(self._absorbers), key=lambda a: not a[1] or bool(a[1].term.sole))
-        for block, absorber in order:
+        is_shared = [bool(absorber and not absorber.term.sole) for absorber in self._absorbers]
+        for block in sorted(range(len(sizes)), key=is_shared.__getitem__, reverse=True):
+            absorber = self._absorbers[block]
             # Held in a list, so that the absorber can let it go.
             held = [self._residual(block, stationary)]
             residuals[block] = left = length(held[0])
@@ -273,14 +274,13 @@ class Certifier:
 
     def _distance(self, term: Term, z: Array, total: float) -> float:
         """How far the term's argument can plausibly be from its optimal value."""
-        root, f = math.sqrt(term.size), term.function
+        f = term.function
         if term.offset is not None and f.restricts and not f.slope(1.0, term.size):
             return 2 * length(z)
         distance = max(length(z), term.reach(natural_sizes(self.form))) or 1.0
-        # Solves distance·root·slope = total, for slopes from constant to proportional.
-        for _ in range(12 if total and f.slope(1.0, term.size) else 0):
-            distance = math.sqrt(distance * total / (root * f.slope(distance / root, term.size)))
-        return distance
+        return (
+            distance_worth(term, total, distance) if total and f.slope(1.0, term.size) else distance
+        )
 
 
 def appraise(form: Form, point: Point) -> tuple[float, float, float]:
@@ -330,16 +330,10 @@ def _is_zero(terms: Sequence[Term], readings: Sequence[_Reading], sizes: Sequenc
     """Whether the objective is zero, but for rounding."""
     pairs = list(zip(terms, readings, strict=True))
     value = sum(r.value for r in readings)
-    allowed = sum(_value_at(term, _NEGLIGIBLE * r.scale) for term, r in pairs)
+    allowed = sum(value_at(term, _NEGLIGIBLE * r.scale) for term, r in pairs)
     fits = [(term, r) for term, r in pairs if term.offset is not None]
     # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
     if value > allowed and fits and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):
         penalties = (term for term, r in pairs if term.offset is None and r.value)
-        allowed += sum(_value_at(term, _ROUNDING * term.reach(sizes)) for term in penalties)
+        allowed += sum(value_at(term, _ROUNDING * term.reach(sizes)) for term in penalties)
     return value <= allowed
-
-
-def _value_at(term: Term, distance: float) -> float:
-    """Roughly the term's value when its argument is this far from the best."""
-    each = distance / math.sqrt(term.size)
-    return term.size * each * term.function.slope(each, term.size)

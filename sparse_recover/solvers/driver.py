@@ -75,8 +75,6 @@ def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmS
                 run.follow(method)
     except _Finished as finish:
         run.outcome.status, run.outcome.message = finish.args
-        if run.outcome.status == "user_limit":
-            run.fall_back()
     except InfeasibleError as error:
         run.outcome.status, run.outcome.message = "infeasible", str(error)
     except KeyboardInterrupt:
@@ -87,6 +85,8 @@ def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmS
         run.outcome.status, run.outcome.message = "user_limit", INTERRUPTED
     finally:
         run.progress.close()
+    if run.outcome.status == "user_limit":
+        run.fall_back()
     return run.outcome
 
 
@@ -99,7 +99,7 @@ class _Run:
         self._certifier, self._given = Certifier(form), form
         self._restore: Callable[[Point], Point] = lambda point: point
         self._is_exact = False
-        self._best: tuple[Point | None, Certificate] | None = None
+        self._best: Outcome | None = None
         self._most = settings.max_iter or default_iterations(form)
         self._polish_below, self._misfit = settings.tol, MisfitSearch(form)
 
@@ -132,13 +132,23 @@ class _Run:
             self._check(self.latest, None)
         self.fall_back()
         if outcome.certificate.violation == 0 and sum(t.size for t in self._given.terms) <= _SPARE:
-            self._best = outcome.point, outcome.certificate
+            self._best = replace(outcome)
 
     def fall_back(self) -> None:
         """Return to the end of an earlier method, if that was feasible and lower."""
-        now = self.outcome.certificate
-        if self._best and now.violation == 0 and not now.value <= self._best[1].value:
-            self.outcome.point, self.outcome.certificate = self._best
+        now, best = self.outcome, self._best
+        if (
+            best
+            and now.certificate.violation == 0
+            and not now.certificate.value <= best.certificate.value
+        ):
+            now.point, now.certificate, now.method = best.point, best.certificate, best.method
+            self._record()
+
+    def _record(self) -> None:
+        outcome, found = self.outcome, self.outcome.certificate
+        figures = (found.value, found.gap, found.violation)
+        outcome.history.append(Check(outcome.iterations, self.settings.seconds, *figures))
 
     def _limit_reached(self) -> str | None:
         time_limit = self.settings.time_limit
@@ -173,8 +183,7 @@ class _Run:
         outcome = self.outcome
         outcome.point = self.warm.point = self._restore(point)
         outcome.certificate = certificate
-        figures = (certificate.value, certificate.gap, certificate.violation)
-        outcome.history.append(Check(outcome.iterations, self.settings.seconds, *figures))
+        self._record()
         return point
 
     def _check(self, iterate: Iterate, limit: str | None) -> Point | None:

@@ -61,6 +61,19 @@ def _inverse_norms(op: Operator) -> Array:
     return 1 / np.where(norms > _ZERO_COLUMN * norms.max(), norms, np.inf)
 
 
+def value_at(term: Term, distance: float) -> float:
+    """Roughly the term's value when its argument is this far from the best."""
+    each = distance / math.sqrt(term.size)
+    return term.size * each * term.function.slope(each, term.size)
+
+
+def distance_worth(term: Term, value: float, distance: float) -> float:
+    """The inverse of `value_at` from a first `distance`, for slopes constant to proportional."""
+    for _ in range(12):
+        distance *= math.sqrt(value / value_at(term, distance)) if distance else 0.0
+    return distance
+
+
 def _target(term: Term) -> Array | None:
     target = term.function.anchor() + (0.0 if term.offset is None else term.offset)
     return cast(target + term.zeros(), term.is_complex) if np.any(target) else None

@@ -61,3 +61,10 @@ def test_colours_are_found_without_being_named(alpha):
 def test_a_high_tone_is_not_taken_for_noise():
     x = 10 * np.sin(2.5 * np.arange(1000))
     assert np.std(sr.denoise(x + random_array(1000)) - x) < 0.7
+
+
+@pytest.mark.parametrize("radius", [5, 8, 12])
+def test_a_small_clean_object_in_a_masked_background(radius):
+    i, j = np.indices((64, 64))
+    y = (1 + np.sin(i / 3) * np.cos(j / 2)) * (np.hypot(i - 32, j - 32) < radius)
+    assert sr.estimate_sigma(y) < 0.002

@@ -86,3 +86,12 @@ def test_unsorted_sparse_indices_are_read_right_and_left_alone():
     assert sr.solve(by_hand).value == pytest.approx(expected, rel=1e-4)
     np.testing.assert_allclose(sr.column_norms(A), np.linalg.norm(A.toarray(), axis=0))
     np.testing.assert_array_equal(A.indices, before)
+
+
+@pytest.mark.parametrize("solver", ["SCS", "CLARABEL"])
+def test_a_penalised_short_column_does_not_upset_a_conic_solver(solver):
+    x = cp.Variable(6)
+    problem = cp.Problem(cp.Minimize(cp.norm1(X * [1e-12, 1, 1, 1, 1, 1] @ x - Y) + cp.norm1(x)))
+    result = sr.solve(problem, solver=solver, max_iter=200)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(problem.solve("HIGHS"), rel=1e-4)
