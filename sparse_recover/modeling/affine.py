@@ -20,6 +20,8 @@ from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.stack import Stack
 
+_MOST_SLICES = 16
+
 
 @dataclass(frozen=True)
 class Affine:
@@ -39,7 +41,7 @@ class Affine:
         source = self.constant
         if rest and source is not None:
             source = product(*rest).apply(source)
-        maps = {block: product(op, inner) for block, inner in self.maps.items()}
+        maps = {block: _slices_last(product(op, inner)) for block, inner in self.maps.items()}
         constant = None if source is None else outer.apply(source)
         # A multiple moves to the front, and an adjoint can cancel.
         is_outermost = all(split_multiple(m)[1][:1] == (outer,) for m in maps.values())
@@ -111,6 +113,40 @@ def _gather(op: Operator, shape: Shape, indices: Array) -> Operator:
     if first is None or keeps_shape:
         return product(Gather(shape, indices), op)
     return _selected(multiple, first.dims, first.indices[indices], inner)
+
+
+def _slices_last(op: Operator) -> Operator:
+    """A gradient of a channel or a transpose, as entries of the whole array's gradient."""
+    match split_multiple(op):
+        case multiple, [Gradient() as gradient, Gather() as part, *inner]:
+            # Every slice's penalty grows to the size of the whole, until they are merged.
+            if part.row_gain and part.shape[1] <= _MOST_SLICES * part.shape[0]:
+                places = part.indices.reshape(gradient.dims)
+                if (whole := _gradient_across(places, gradient.axes, part.shape[1])) is not None:
+                    rows = places.reshape(-1) + part.shape[1] * np.arange(len(whole.axes))[:, None]
+                    moved = _selected(multiple, whole.dimsd, rows.reshape(-1), [whole, *inner])
+                    return moved.reshaped(op.dims, op.dimsd)
+    return op
+
+
+def _gradient_across(places: Array, axes: Sequence[int], size: int) -> Gradient | None:
+    """The gradient of `size` entries in which `places` run the whole way along each of `axes`."""
+    strides = []
+    for axis in axes:
+        steps, side = np.diff(places, axis=axis), places.shape[axis]
+        if not steps.size or (stride := int(steps.flat[0])) <= 0 or (steps != stride).any():
+            return None
+        if (places.take(0, axis) // stride % side).any():
+            return None
+        strides.append((stride, side))
+    shape, found, left = [], {}, size
+    for stride, side in sorted(strides, reverse=True):
+        outer, ragged = divmod(left, stride * side)
+        if ragged:
+            return None
+        shape += [outer] * (outer > 1) + [side]
+        found[stride], left = len(shape) - 1, stride
+    return Gradient((*shape, *[left] * (left > 1)), [found[stride] for stride, _ in strides])
 
 
 def _add(left: Operator, right: Operator) -> Operator:

@@ -12,11 +12,11 @@ from sparse_recover.arrays import Array, length
 from sparse_recover.modeling.affine import Affine
 from sparse_recover.modeling.affine_rules import AffineReader, UnknownAtomError, dense_value
 from sparse_recover.modeling.convex_rules import Linear, Piece, as_groups, read
+from sparse_recover.modeling.grouping import with_fits_joined, with_groups_joined
 from sparse_recover.solvers.form import Form, InfeasibleError, Term, Unknown
 from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1, Norm2Ball
 from sparse_recover.solvers.functions.base import ROUNDED, compact
 from sparse_recover.solvers.functions.groups import group_norms
-from sparse_recover.solvers.grouping import with_groups_joined
 
 _SIGNS = {
     "nonneg": Box(lower=0.0),
@@ -77,7 +77,7 @@ class _Reader:
                 slope = self.unknowns[block].cast(op.apply_adjoint(weights))
                 self.linear[block] = self.linear.get(block, 0) + slope
                 magnitudes[block] += length(slope)
-        self.terms = with_groups_joined(self.terms)
+        self.terms = with_fits_joined(with_groups_joined(self.terms))
         self.linear = {k: c for k, c in self.linear.items() if length(c) > 1e-14 * magnitudes[k]}
 
     def add_attributes(self, variable: cp.Variable) -> None:

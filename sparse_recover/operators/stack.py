@@ -45,8 +45,8 @@ class Stack(Operator):
         return np.concatenate([block.apply(x) for block in self.blocks])
 
     def _backward(self, y: Array) -> Array:
-        first, *others = map(Operator.apply_adjoint, self.blocks, self.split(y), strict=True)
-        return sum(others, start=first)
+        parts = map(Operator.apply_adjoint, self.blocks, self.split(y), strict=True)
+        return sum(parts, start=next(parts))
 
     def pull_back(self, outer: Spectrum) -> Spectrum | None:
         if not (outer.is_scalar and self._uniform):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pywt
+import scipy.sparse
 
 from sparse_recover.arrays import gaussian, is_complex, is_single, length
 from sparse_recover.operators.algebra import Identity
@@ -20,6 +21,8 @@ from sparse_recover.operators.wavelet import Wavelet
 Convert = Callable[[Any], Operator]
 
 _DOUBLE_ROUNDING, _SINGLE_ROUNDING = 1e-12, 2e-6
+# No derivative looks further than this, even at an edge.
+_REACH = 2
 
 
 def translate(op: Any, convert: Convert, name: str) -> Operator | None:
@@ -46,8 +49,8 @@ def translate(op: Any, convert: Convert, name: str) -> Operator | None:
             return Stack([convert(block) for block in op.ops])
         case "HStack":
             return Stack([convert(block).H for block in op.ops]).H
-        case "Gradient" if op.kind == "forward" and len(set(op.sampling)) == 1:
-            return Gradient(op.dims) / op.sampling[0]
+        case "Gradient" if op.kind != "centered" and len(set(op.sampling)) == 1:
+            return _one_sided(Gradient(op.dims), op.kind) / op.sampling[0]
         case "Convolve1D" | "Smoothing1D" | "MRI2D":
             return convert(op.Op)
     guess = _guess(op, kind)
@@ -62,8 +65,10 @@ def _guess(op: Any, kind: str) -> Operator | None:
             return Identity(dims)
         case "DCT":
             return Cosine(dims)
-        case "FirstDerivative" if op.kind == "forward":
-            return Gradient(dims, [op.axis]) / op.sampling
+        case "FirstDerivative" if op.kind != "centered":
+            return _one_sided(Gradient(dims, [op.axis]), op.kind) / op.sampling
+        case "FirstDerivative" | "SecondDerivative" if len(dims) == 1:
+            return _stencil(op)
         case "_Convolve1Dshort" | "ConvolveND" | "Convolve2D" | "Smoothing2D":
             # PyLops has padded the kernel, so that its origin is in the middle.
             is_kernel = op.h.ndim == len(dims) and op.h.any() and np.isfinite(op.h).all()
@@ -71,6 +76,24 @@ def _guess(op: Any, kind: str) -> Operator | None:
         case "DWT" | "DWT2D" | "DWTND":
             return _wavelet(op, dims)
     return _fourier(op, dims) if kind.startswith("_FFT") else None
+
+
+def _one_sided(gradient: Gradient, kind: str) -> Operator:
+    """Backward differences are the forward ones a place later, with the zero coming first."""
+    if kind == "forward":
+        return gradient
+    fields = zip(_positions(gradient.dimsd), gradient.axes, strict=True)
+    return Gather(gradient.dimsd, np.array([np.roll(f, 1, axis) for f, axis in fields])) @ gradient
+
+
+def _stencil(op: Any) -> Operator:
+    """A signal's derivative as a band, read from combs too sparse for two teeth to meet."""
+    size, width = op.shape[1], 2 * _REACH + 1
+    rows = np.arange(size)
+    combs = np.array([op.matvec(1.0 * (rows % width == k)).real for k in range(width)], float)
+    shifts = [shift for shift in range(-_REACH, _REACH + 1) if abs(shift) < size]
+    bands = [combs[(rows + s) % width, rows][max(-s, 0) : size - max(s, 0)] for s in shifts]
+    return Matrix(scipy.sparse.diags_array(bands, offsets=shifts, format="csr"))
 
 
 def _fourier(op: Any, dims: tuple[int, ...]) -> Operator:

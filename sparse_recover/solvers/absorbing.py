@@ -15,6 +15,8 @@ from sparse_recover.threads import kernel
 
 _USELESS, _PARTIAL, _INVERTIBLE, _ROUND = range(4)
 _MOST_FREE = 256
+# Shares of the largest squared gain.
+_UNSEEN, _FAINT = 1e-26, 1e-8
 
 
 class Absorber:
@@ -30,7 +32,7 @@ class Absorber:
         if spectrum is not None and not spectrum.is_scalar:
             self._basis = Basis(spectrum, self._unknown)
             self._values = self._basis.diagonal(spectrum)
-            self._floor = 1e-26 * self._values.max()
+            self._floor = _UNSEEN * self._values.max()
 
     def blind_spot(self) -> Array | None:
         """The one direction, such as the constant, that the term does not see, if there is one."""
@@ -94,6 +96,9 @@ def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None
         if rank >= _INVERTIBLE:
             break
     unknown = [index for index in maps if spectra[index] is None]
+    # Dividing by a blur's weakest gains would drown a residual that a penalty is taking care of.
+    if best is not None and any(form.terms[k].function.slope(1.0, 1) for k in unknown):
+        rank = _USELESS if _is_nearly_singular(form.terms[best], spectra[best]) else rank
     if rank < _INVERTIBLE and unknown and form.unknowns[block].size <= MOST_EXHAUSTED:
         return Absorber(form, block, max(unknown, key=lambda k: form.terms[k].size), None)
     return None if best is None or rank == _USELESS else Absorber(form, block, best, spectra[best])
@@ -109,6 +114,13 @@ def _shared_absorber(form: Form, block: int) -> Absorber | None:
         if block in term.maps and (spectrum := exact_spectrum(term.maps[block])) is not None:
             return Absorber(form, block, index, spectrum)
     return None
+
+
+def _is_nearly_singular(term: Term, spectrum: Spectrum | None) -> bool:
+    if spectrum is None or term.offset is None:
+        return False
+    values = spectrum.values
+    return bool(((values > _UNSEEN * values.max()) & (values < _FAINT * values.max())).any())
 
 
 def _firmness(term: Term, spectrum: Spectrum | None, magnitude: float) -> tuple[int, float]:

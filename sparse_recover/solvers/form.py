@@ -110,12 +110,12 @@ class Form:
     def adjoint(self, block: int, duals: Mapping[int, Array]) -> Array | None:
         """Σ K_iᴴ y_i on `block` over the terms that `duals` names; None if none involves it."""
         unknown = self.unknowns[block]
-        parts = [
+        parts = (
             unknown.cast(self.terms[index].maps[block].apply_adjoint(y))
             for index, y in duals.items()
             if block in self.terms[index].maps
-        ]
-        return sum(parts[1:], start=parts[0]) if parts else None
+        )
+        return None if (first := next(parts, None)) is None else sum(parts, start=first)
 
     def admissible(self, point: Point) -> Point:
         """The point, with each dual moved to where its term's conjugate is finite."""

@@ -65,7 +65,13 @@ def lay_out(form: Form, block: int) -> Layout:
     def fits(spectrum: Spectrum | None) -> bool:
         return spectrum is not None and (spectrum.is_scalar or spectrum.shares_basis(chosen))
 
-    fitted = next((index for index in ranked if can_fit(terms[index]) and fits(exact[index])), None)
+    def is_met(index: int) -> bool:
+        # A step meets a term only within the basis, and a multiple of the identity sees outside it.
+        spectrum = exact[index]
+        is_within = spectrum is not None and (chosen.is_complete or not spectrum.is_scalar)
+        return can_fit(terms[index]) and fits(spectrum) and is_within
+
+    fitted = next(filter(is_met, ranked), None)
     bounds = {}
     for index in ranked:
         bound = known = exact[index]

@@ -1,5 +1,6 @@
 """Rewrites that expose a form's structure. Each carries its inverse on the duals."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import Array, is_complex
-from sparse_recover.operators.algebra import Identity, factors_of, product, split_multiple
+from sparse_recover.operators.algebra import Identity, Scalar, factors_of, product, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Diagonal, Gather
@@ -31,7 +32,7 @@ Rewritten = tuple[Term, Back]
 
 def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
     """An equivalent form on the same unknowns, and the dual of each original term at its points."""
-    peeled = [_peel(term) for term in form.terms]
+    peeled = [_peel(term) for term in _on_whole_gradients(form.terms)]
     groups: list[list[int]] = []
     for index, (term, _) in enumerate(peeled):
         others = groups if _is_mergeable(term) else []
@@ -45,13 +46,18 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
     trimmed = [_trim_gradient(term) for term in merged]
     terms = [_on_unknowns(term, form) for term, _ in trimmed]
 
+    places = {index: place for place, group in enumerate(groups) for index in group}
+
+    @functools.cache
+    def pushes(point: Point, place: int) -> tuple[Array, Array]:
+        parts = {k: peeled[k][0].function for k in groups[place]}
+        return _pushes(trimmed[place][1](point.duals[place]), merged[place], parts, point)
+
     def dual_of(point: Point, index: int) -> Array:
-        place = next(k for k, group in enumerate(groups) if index in group)
-        y = trimmed[place][1](point.duals[place])
-        if len(groups[place]) > 1:
-            earlier = [peeled[k][0].function for k in groups[place] if k < index]
-            y = _share(y, merged[place], peeled[index][0].function, earlier, point)
-        return peeled[index][1](y)
+        if len(groups[place := places[index]]) == 1:
+            return peeled[index][1](trimmed[place][1](point.duals[place]))
+        push, owners = pushes(point, place)
+        return peeled[index][1](push * (owners == index))
 
     return replace(form, terms=tuple(terms)), dual_of
 
@@ -175,6 +181,26 @@ def _with_factors(term: Term, function: Function, factors: Sequence[Operator]) -
     return replace(term, function=function, maps={block: op})
 
 
+def _on_whole_gradients(terms: Sequence[Term]) -> list[Term]:
+    """ℓ1 norms of derivatives along different axes, as entries of one gradient, so they merge."""
+    found = {}
+    for term in terms:
+        match term.function, term.offset, term.sole and factors_of(term.sole[1]):
+            case Norm1(group=1), None, [*outer, Gradient(axes=[_]) as last]:
+                if all(isinstance(op, Scalar | Gather) for op in outer):
+                    found[term] = min(term.maps), outer, last
+    if len({last.axes for *_, last in found.values()}) < 2:
+        return list(terms)
+
+    def widened(term: Term) -> Term:
+        block, outer, last = found[term]
+        whole, size = Gradient(last.dims), last.shape[0]
+        part = Gather(whole.dimsd, last.axes[0] * size + np.arange(size))
+        return replace(term, maps={block: product(*outer, part, whole)})
+
+    return [widened(term) if term in found else term for term in terms]
+
+
 def _trim_gradient(term: Term) -> Rewritten:
     """Leave out the axes of a gradient that are not penalised, and even out its weights."""
     f = term.function
@@ -232,20 +258,18 @@ def _merge(terms: Sequence[Term]) -> Term:
     return replace(terms[0], function=Box(compact(np.minimum(lower, upper)), upper, weights))
 
 
-def _share(y: Array, merged: Term, part: Function, earlier: Sequence[Function], at: Point) -> Array:
-    """The box `part`'s share of a merged dual: the first of the tightest bounds takes it all."""
+def _pushes(y: Array, merged: Term, parts: dict[int, Function], at: Point) -> tuple[Array, Array]:
+    """The bounds' share of a merged dual, and which part takes it: the first of the tightest."""
     whole = merged.function
     assert isinstance(whole, Box)
-    assert isinstance(part, Box)
     z = merged.image(at.x)
     penalty = np.clip(y, -whole.weights, whole.weights)
     if merged.is_direct:
         penalty = np.where(z == 0, penalty, np.sign(z) * whole.weights)
     push = y - penalty
     active = np.where(push > 0, whole.upper, whole.lower)
-
-    def holds(box: Box) -> Array:
-        return np.where(push > 0, box.upper <= active, box.lower >= active)
-
-    taken = [holds(box) for box in earlier if isinstance(box, Box)]
-    return push * (holds(part) & ~np.any(taken, axis=0) & np.isfinite(active))
+    owners = np.full(y.size, -1)
+    for index, box in reversed(parts.items()):
+        if isinstance(box, Box):
+            owners[np.where(push > 0, box.upper <= active, box.lower >= active)] = index
+    return push * np.isfinite(active), owners

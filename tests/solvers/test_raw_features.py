@@ -95,3 +95,10 @@ def test_a_penalised_short_column_does_not_upset_a_conic_solver(solver):
     result = sr.solve(problem, solver=solver, max_iter=200)
     assert result.status == "optimal"
     assert result.value == pytest.approx(problem.solve("HIGHS"), rel=1e-4)
+
+
+def test_a_fit_of_every_entry_beside_a_wide_matrix():
+    x = cp.Variable(60)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - Y) + cp.norm1(X.T @ x) + cp.norm1(x)))
+    result = sr.solve(problem, solver="matrix-free", max_iter=500)
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)

@@ -1,0 +1,58 @@
+"""Join the terms that a loop wrote into few: only in the objective, as their duals are lost."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sparse_recover.arrays import Array
+from sparse_recover.modeling.affine import Affine, concatenate
+from sparse_recover.operators.algebra import split_multiple
+from sparse_recover.operators.pointwise import Gather
+from sparse_recover.solvers.form import Term
+from sparse_recover.solvers.functions import Norm1, Norm2, SumSquares
+from sparse_recover.solvers.functions.base import compact
+
+# Of two fits, one may be met exactly in its own basis.
+_LEAST_JOINED = 3
+
+
+def with_groups_joined(penalties: Sequence[Term]) -> list[Term]:
+    """The same sum, with one term for the norms of all slices of a length, as in a group lasso."""
+    alike: dict[tuple[int, int, bool], list[tuple[Term, float, Array]]] = defaultdict(list)
+    terms = []
+    for term in penalties:
+        match term.function, term.offset, term.sole and split_multiple(term.sole[1]):
+            case Norm2(weight=weight), None, (multiple, [Gather(indices=indices)]):
+                key = min(term.maps), term.size, term.is_complex
+                alike[key].append((term, weight * abs(multiple), indices))
+            case _:
+                terms.append(term)
+    for (block, size, _), groups in alike.items():
+        (first, *others), weights, slices = zip(*groups, strict=True)
+        if others:
+            gather = Gather(first.maps[block].shape[1:], np.stack(slices, axis=1).reshape(-1))
+            first = replace(first, function=Norm1(compact(weights), size), maps={block: gather})
+        terms.append(first)
+    return terms
+
+
+def with_fits_joined(penalties: Sequence[Term]) -> list[Term]:
+    """The same sum, with one term for alike squared misfits, as of each coil or each trace.
+
+    Apart, each would shorten the step as if it saw what all the others do.
+    """
+    alike: dict[tuple[int, float, bool], list[Term]] = defaultdict(list)
+    for term in penalties:
+        if isinstance(term.function, SumSquares) and term.sole and term.offset is not None:
+            alike[term.sole[0], term.function.curvature, term.is_complex].append(term)
+    joined, gone = [], set()
+    for fits in alike.values():
+        if len(fits) >= _LEAST_JOINED:
+            whole = concatenate([Affine(fit.maps, fit.offset, fit.size) for fit in fits])
+            joined.append(
+                replace(fits[0], maps=whole.maps, offset=whole.constant, offset_source=None)
+            )
+            gone.update(fits)
+    return joined + [term for term in penalties if term not in gone]

@@ -1,0 +1,77 @@
+"""Models written a channel, an axis or a coil at a time get the plan of the whole."""
+
+import cvxpy as cp
+import numpy as np
+import pylops
+import pytest
+import scipy.sparse
+
+import sparse_recover as sr
+from tests.dense import random_array
+
+SHAPE = (3, 6, 16)
+Y = random_array(SHAPE)
+VIEWS = {
+    "channels": lambda x: [x[k] for k in range(3)],
+    "one channel": lambda x: [x[1]],
+    "last axis": lambda x: [x[:, :, 2], x[:, :, 5]],
+    "transposes": lambda x: [x[k].T for k in range(3)],
+    "aligned crop": lambda x: [x[:, 3:, :8]],
+    "other crop": lambda x: [x[1, 1:4, 3:11]],
+    "strides": lambda x: [x[0, ::2, 1::4], x[2, ::-1]],
+    "column-major": lambda x: [cp.reshape(cp.vec(x, "C"), (16, 18), "F")],
+}
+
+
+def squares(residual):
+    return cp.sum_squares(residual) / 2
+
+
+@pytest.mark.filterwarnings("ignore:The problem has an expression with dimension")
+@pytest.mark.parametrize("isotropic", [True, False])
+@pytest.mark.parametrize("name", VIEWS)
+def test_the_variation_of_any_view(name, isotropic):
+    x = cp.Variable(SHAPE)
+    penalty = sum(sr.tv(view, isotropic) for view in VIEWS[name](x))
+    problem = cp.Problem(cp.Minimize(sum(squares(x[k] - Y[k]) for k in range(3)) + 0.4 * penalty))
+    result = sr.solve(problem, solver="matrix-free")
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+    assert "fused" in result.method or name not in ("channels", "transposes", "column-major")
+
+
+@pytest.mark.parametrize("kind", ["forward", "backward"])
+def test_derivatives_along_each_axis_are_total_variation(kind):
+    x, y = cp.Variable((6, 16)), Y[0]
+    parts = (sr.operator(pylops.FirstDerivative(y.shape, axis, kind=kind)) for axis in (0, 1))
+    penalty = sum(cp.norm1(D @ x) for D in parts)
+    result = sr.solve(cp.Problem(cp.Minimize(squares(x - y) + 0.4 * penalty)))
+    assert "fused" in result.method
+    assert result.value == pytest.approx(sr.tv_denoise(y, lam=0.4, isotropic=False).value, rel=2e-4)
+
+
+def test_a_fit_for_each_trace_takes_the_steps_of_one_fit():
+    pulse, x, y = np.array([1, 3, -2, 0.5]), cp.Variable((48, 6)), Y.reshape(48, 6)
+    fits = sum(squares(sr.Blur(6, pulse, "constant") @ x[k] - y[k]) for k in range(48))
+    whole = sr.lasso(sr.Blur(x.shape, pulse[None], "constant"), y, 1.0)
+    result = sr.solve(cp.Problem(cp.Minimize(fits + cp.norm1(x))), max_iter=3 * whole.iterations)
+    assert result.value == pytest.approx(whole.value, rel=2e-4)
+
+
+def test_deblurring_with_difference_matrices_is_certified_soon():
+    truth, x = sr.shepp_logan(64), cp.Variable((64, 64))
+    bell = np.exp(-(np.arange(-4, 5) ** 2) / 4.5)
+    B = sr.Blur(truth.shape, np.outer(bell, bell) / bell.sum() ** 2)
+    y = B @ truth + 0.01 * random_array(truth.shape)
+    D = scipy.sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(63, 64))
+    penalty = cp.norm1(D @ x) + cp.norm1(x @ D.T)
+    result = sr.solve(cp.Problem(cp.Minimize(squares(B @ x - y) + 0.002 * penalty)), max_iter=2000)
+    assert result.status == "optimal"
+    expected = sr.tv_recover(B, y, lam=0.002, isotropic=False, tol=1e-6).value
+    assert result.value == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_bound_on_each_entry_has_its_own_dual():
+    x, y = cp.Variable(16), Y[0, 0]
+    bounds = [x[k] >= 0 for k in range(16)]
+    sr.solve(cp.Problem(cp.Minimize(squares(x - y)), bounds), tol=1e-8)
+    assert [bound.dual_value for bound in bounds] == pytest.approx(np.maximum(-y, 0), abs=1e-4)
