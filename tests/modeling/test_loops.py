@@ -75,3 +75,15 @@ def test_a_bound_on_each_entry_has_its_own_dual():
     bounds = [x[k] >= 0 for k in range(16)]
     sr.solve(cp.Problem(cp.Minimize(squares(x - y)), bounds), tol=1e-8)
     assert [bound.dual_value for bound in bounds] == pytest.approx(np.maximum(-y, 0), abs=1e-4)
+
+
+@pytest.mark.parametrize("isotropic", [True, False])
+@pytest.mark.parametrize("turn", [0, 1j])
+def test_colours_on_the_last_axis(turn, isotropic):
+    y = np.moveaxis(Y + turn * Y[::-1], 0, -1)
+    x = cp.Variable(y.shape, complex=bool(turn))
+    penalty = sum(sr.tv(x[:, :, k], isotropic) for k in range(3))
+    result = sr.solve(cp.Problem(cp.Minimize(squares(cp.abs(x - y)) + 0.4 * penalty)))
+    assert "fused" in result.method
+    apart = [sr.tv_denoise(y[..., k], lam=0.4, isotropic=isotropic).value for k in range(3)]
+    assert result.value == pytest.approx(sum(apart), rel=2e-4)

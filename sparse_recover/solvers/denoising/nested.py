@@ -46,7 +46,7 @@ def nested_variation(form: Form) -> Iterator[Method]:
     if not fits or any(term.is_equality for term in form.terms):
         return
     spectra = [exact_spectrum(t.maps[0]) or circulant_bound(t.maps[0], unknown) for t in fits]
-    is_flat = len(variation.gradient.dims) == 2
+    is_flat = len(variation.gradient.axes) <= 2
     if is_flat and any(map(_blurs, spectra)):
         yield _nested(form, variation, _BLUR_SHARE)
     elif not all(spectrum is not None and spectrum.is_diagonal for spectrum in spectra):

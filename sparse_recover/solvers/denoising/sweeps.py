@@ -14,6 +14,15 @@ from sparse_recover.operators.gradient import Gradient
 from sparse_recover.solvers.functions import Box, Norm1
 from sparse_recover.threads import kernel, run_split, threads_for
 
+_MOST_CHANNELS = 4
+
+
+def line_of(gradient: Gradient) -> tuple[int, int]:
+    """The length of the lines that the kernels run along, and the channels interleaved on them."""
+    *others, last = gradient.dims
+    has_colours = len(others) > 1 and last <= _MOST_CHANNELS and len(others) not in gradient.axes
+    return (others[-1], last) if has_colours else (last, 1)
+
 
 class Sweeps:
     """Iterates `x` and the dual `field` of ½‖x − y‖² + norm(gradient @ x) within `box`."""
@@ -24,9 +33,10 @@ class Sweeps:
         parts = x.itemsize // x.real.itemsize
         strides, periods = gradient.layout(x)
         self._axes = np.stack([strides, periods // strides], axis=1)
-        self._line = (gradient.dims[-1] * parts, parts, norm.group)
+        side, channels = line_of(gradient)
+        self._line = (side * channels * parts, channels * parts, parts, norm.group)
         # A single weight is stored for one line, which stays in cache.
-        repeats = parts if np.ndim(norm.weights) else gradient.dims[-1] * parts
+        repeats = parts if np.ndim(norm.weights) else self._line[0]
         self._limits = np.repeat(np.asarray(norm.weights, x.real.dtype), repeats)
 
     def run(self, y: Array, taus: Sequence[float], thetas: Sequence[float], pull: float) -> None:
@@ -50,7 +60,7 @@ class Sweeps:
 def _sweep(
     start: int, stop: int, edges: Array, wedges: bool, steps: Array,
     y: Array, x: Array, extrapolated: Array, field: Array, limits: Array,
-    axes: Array, slabs: int, width: int, parts: int, group: int,
+    axes: Array, slabs: int, width: int, pitch: int, parts: int, group: int,
 ) -> None:  # fmt: skip
     count, slab_size = len(steps), y.size // slabs
     work = np.empty(width, y.dtype)
@@ -69,8 +79,9 @@ def _sweep(
                 for at in range(slab * slab_size, (slab + 1) * slab_size, width):
                     if has_dual:
                         _ascend(
-                            at, steps[t, 0], extrapolated, field, limits, axes, parts, group, work
-                        )
+                            at, steps[t, 0], extrapolated, field, limits,
+                            axes, pitch, parts, group, work,
+                        )  # fmt: skip
                     if has_primal:
                         _descend(at, steps, t, y, x, extrapolated, field, axes, work)
 
@@ -78,7 +89,7 @@ def _sweep(
 @kernel
 def _ascend(
     at: int, sigma: float, x: Array, field: Array, limits: Array,
-    axes: Array, parts: int, group: int, squares: Array,
+    axes: Array, pitch: int, parts: int, group: int, squares: Array,
 ) -> None:  # fmt: skip
     """Update the dual field on the line that starts at `at`, for each `group` of axes in turn."""
     width, here, one = np.uintp(squares.size), np.uintp(at), squares.dtype.type(1)
@@ -88,10 +99,10 @@ def _ascend(
             squares[j] = 0
         for axis in range(lead, lead + group):
             stride, side = axes[axis, 0], axes[axis, 1]
-            if stride > parts and at // stride % side == side - 1:
+            if stride > pitch and at // stride % side == side - 1:
                 continue
             p, ahead = np.uintp(axis * x.size + at), np.uintp(at + stride)
-            count = np.uintp(squares.size - parts * (stride == parts))
+            count = np.uintp(squares.size - pitch * (stride == pitch))
             if group == parts == 1:
                 for j in range(count):
                     value = field[p + j] + sigma * (x[ahead + j] - x[here + j])

@@ -7,7 +7,7 @@ import numpy as np
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.gradient import Gradient
-from sparse_recover.solvers.denoising.sweeps import Sweeps
+from sparse_recover.solvers.denoising.sweeps import Sweeps, line_of
 from sparse_recover.solvers.form import Form, Term
 from sparse_recover.solvers.functions import Box, Norm1
 
@@ -28,7 +28,7 @@ class Variation:
 
     @property
     def suits_sweeps(self) -> bool:
-        return len(self.gradient.dims) > 1 and self.gradient.dims[-1] >= _SHORTEST_LINE
+        return len(self.gradient.dims) > 1 and line_of(self.gradient)[0] >= _SHORTEST_LINE
 
     def sweeps(self, x: Array, field: Array) -> Sweeps:
         return Sweeps(self.gradient, self.norm, self.box, x, field)
