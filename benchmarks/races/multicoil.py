@@ -100,15 +100,8 @@ def race(name, transform, make_app, their_transform):
 
     count = fewest_iterations(stopped, lambda x: error(x) <= imaging.OBJECTIVE_ACCURACY)
     seconds, x = timed(partial(stopped, count))
-    unproved = f"{case} (stopped like the peer, unproved)"
-    yield replace(proved[0], case=unproved, our_seconds=seconds, our_error=error(x))
-
-    # A true bound overshoots, so the peer is also run to the objective that we deliver.
-    if transform is haar:
-        delivered = proved[0].our_error
-        job = imaging.stopped_when_accurate(partial(peer, make_app, kspace, maps), error, delivered)
-        case += " (peer run to our objective)"
-        yield replace(proved[0], case=case, peer_seconds=timed(job)[0])
+    case += " (stopped like the peer, unproved)"
+    yield replace(proved[0], case=case, our_seconds=seconds, our_error=error(x))
 
 
 def run():
