@@ -35,6 +35,8 @@ class Trial:
 
     def scaled(self, factors: Array | float) -> Trial:
         """The figures of errors that are multiplied by `factors`."""
+        if np.ndim(factors) == 0 and factors == 1:
+            return self
         return Trial(factors * self.residual, [factors**2 * r for r in self.responses])
 
     def freedom(self, probes: list[Array]) -> float:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from sparse_recover import loops
 from sparse_recover.arrays import Array, is_complex, read_only
 from sparse_recover.threads import kernel, run_split
 
@@ -32,23 +33,12 @@ def multiply(matrix: Any, x: Array) -> Array:
 @kernel
 def _dot_rows(start: int, stop: int, rows: Array, x: Array) -> Array:
     out = np.empty(stop - start)
-    for i in range(start, stop):
-        row, total = rows[i], 0.0
-        for j in range(x.size):
-            total += row[j] * x[j]
-        out[i - start] = total
+    loops.multiply(rows[start:stop], x, out)
     return out
 
 
 @kernel
 def _mix_rows(start: int, stop: int, rows: Array, x: Array) -> Array:
-    out, whole = np.zeros(rows.shape[1]), stop - (stop - start) % 4
-    for i in range(start, whole, 4):
-        a, b, c, d = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
-        p, q, r, s = x[i], x[i + 1], x[i + 2], x[i + 3]
-        for j in range(out.size):
-            out[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
-    for i in range(whole, stop):
-        for j in range(out.size):
-            out[j] += x[i] * rows[i, j]
+    out = np.zeros(rows.shape[1])
+    loops.add_rows(out, 1.0, rows, np.arange(start, stop), x[start:stop])
     return out

@@ -9,7 +9,7 @@ import numpy as np
 from sparse_recover.arrays import Array, inner, with_precision
 from sparse_recover.operators.algebra import scaled, split_multiple
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.given import explicit_matrix, has_short_rows
+from sparse_recover.operators.given import explicit_matrix
 from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Norm2, Norm2Ball, SumSquares
@@ -48,9 +48,7 @@ def with_centring(form: Form, plan: Callable[[Form], Iterable[Method]]) -> Itera
 def _intercept_gains(term: Term, block: int, size: int) -> Array | None:
     """If the term adds a multiple of the block to each row of a real residual, those multiples."""
     op = term.maps[block]
-    if term.is_complex or term.sole or term.size % size or term.size == size:
-        return None
-    if not (op.is_explicit or has_short_rows(op)):
+    if term.is_complex or term.sole or term.size % size or term.size == size or not op.is_explicit:
         return None
     probe = np.sqrt(np.arange(1.0, size + 1))
     rows = op.apply(probe).reshape(-1, size)

@@ -97,8 +97,8 @@ class _Run:
         self.progress = Progress(settings.progress, settings.tol)
         self.latest: Iterate | None = None
         self._certifier, self._given = Certifier(form), form
-        self._restore: Callable[[Point], Point] = lambda point: point
-        self._is_exact = False
+        # The method that made `latest`.
+        self._method: Method
         self._best: Outcome | None = None
         self._most = settings.max_iter or default_iterations(form)
         self._polish_below, self._misfit = settings.tol, MisfitSearch(form)
@@ -115,7 +115,7 @@ class _Run:
         for iterate in method.iterates(self.warm):
             if self.form is not (form := method.form or self._given):
                 self.form, self._certifier, self._misfit = form, Certifier(form), MisfitSearch(form)
-            self.latest, self._restore, self._is_exact = iterate, method.restore, method.is_exact
+            self.latest, self._method = iterate, method
             outcome.iterations += iterate.steps
             if suspect is not None:
                 self._look_for_divergence(suspect, iterate.point())
@@ -175,13 +175,13 @@ class _Run:
                 point, certificate = flat, flatter
         if certificate.error <= self.settings.tol:
             point = self._certifier.with_balanced_duals(point)
-        is_blunt = not self._is_exact and _SHARP < certificate.gap <= self.settings.tol
+        is_blunt = not self._method.is_exact and _SHARP < certificate.gap <= self.settings.tol
         if is_blunt and (sharp := sharpen_lasso(self.form, point)):
             sharper = self._certifier(sharp := self.form.admissible(sharp), self.outcome.iterations)
             if sharper.gap < certificate.gap:
                 point, certificate = sharp, sharper
         outcome = self.outcome
-        outcome.point = self.warm.point = self._restore(point)
+        outcome.point = self.warm.point = self._method.restore(point)
         outcome.certificate = certificate
         self._record()
         return point

@@ -13,6 +13,13 @@ import numpy as np
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
+from sparse_recover.loops import (
+    absolute_sum,
+    add_multiple,
+    add_rows,
+    dot,
+    multiply,
+)
 from sparse_recover.solvers.explicit.factor import (
     Factor,
     project_out,
@@ -20,13 +27,6 @@ from sparse_recover.solvers.explicit.factor import (
     solve_lower,
     solve_upper,
     try_append,
-)
-from sparse_recover.solvers.explicit.loops import (
-    absolute_sum,
-    add_multiple,
-    add_rows,
-    dot,
-    multiply,
 )
 from sparse_recover.threads import kernel
 

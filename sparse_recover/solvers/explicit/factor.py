@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
-from sparse_recover.solvers.explicit.loops import add_multiple, add_rows, dot, multiply
+from sparse_recover.loops import add_multiple, add_rows, dot, multiply
 from sparse_recover.threads import kernel
 
 

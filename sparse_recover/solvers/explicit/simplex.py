@@ -21,8 +21,8 @@ import numpy as np
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
+from sparse_recover.loops import absolute_sum, add_multiple, add_rows, multiply
 from sparse_recover.solvers.explicit.active_set import TIE
-from sparse_recover.solvers.explicit.loops import absolute_sum, add_multiple, add_rows, multiply
 from sparse_recover.threads import kernel
 
 OPTIMAL, UNFINISHED, INFEASIBLE = range(3)
