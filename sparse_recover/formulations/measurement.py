@@ -116,7 +116,7 @@ def measure(
     if not is_per_measurement(sigma):
         data = Measurement(A, y, False, bool(nonneg), as_sigma(sigma))
     else:
-        data = _whitened(Measurement(A, y, False, bool(nonneg)), _levels(sigma, A.dimsd))
+        data = _whitened(Measurement(A, y, False, bool(nonneg)), noise_levels(sigma, A.dimsd))
     A = _with_shape(data.A, shape, transform)
     complex_data = A.dtype.kind == "c" or is_complex(y)
     real = real or nonneg or A.real_input or (transform is not None and transform.real_input)
@@ -166,7 +166,7 @@ def _with_shape(A: Operator, shape: Any, transform: Operator | None) -> Operator
     return A.reshaped(transform.dims) if shape is None and len(A.dims) == 1 else A
 
 
-def _levels(sigma: Any, shape: Shape) -> Array:
+def noise_levels(sigma: Any, shape: Shape) -> Array:
     levels = with_precision(as_array(sigma, "sigma", real=True, finite=False), False)
     if not (levels > 0).all() or np.isinf(levels).all():
         raise ValueError(

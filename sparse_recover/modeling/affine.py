@@ -18,7 +18,7 @@ from sparse_recover.operators.algebra import (
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Gather
-from sparse_recover.operators.stack import Stack
+from sparse_recover.operators.selections import selected, selection, stacked
 
 _MOST_SLICES = 16
 
@@ -80,7 +80,7 @@ def concatenate(parts: Sequence[Affine]) -> Affine:
     maps = {}
     for block in dict.fromkeys(block for part in parts for block in part.maps):
         present = [k for k, part in enumerate(parts) if block in part.maps]
-        op = _stack([parts[k].maps[block] for k in present])
+        op = stacked([parts[k].maps[block] for k in present])
         if len(present) < len(parts):
             rows = np.concatenate([np.arange(edges[k], edges[k + 1]) for k in present])
             op = product(Gather((edges[-1],), rows).H, op)
@@ -93,26 +93,13 @@ def concatenate(parts: Sequence[Affine]) -> Affine:
     return Affine(maps, constant, int(edges[-1]))
 
 
-def _selection(op: Operator) -> tuple[float, Gather | None, tuple[Operator, ...]]:
-    """`op` as a multiple of a selection of the outputs of some factors."""
-    multiple, factors = split_multiple(op)
-    if factors and isinstance(factors[0], Gather):
-        return multiple, factors[0], factors[1:]
-    return multiple, None, factors
-
-
-def _selected(multiple: float, shape: Shape, indices: Array, inner: Sequence[Operator]) -> Operator:
-    whole = indices.size == math.prod(shape) and np.array_equal(indices, np.arange(indices.size))
-    return scaled(product(Identity(shape) if whole else Gather(shape, indices), *inner), multiple)
-
-
 def _gather(op: Operator, shape: Shape, indices: Array) -> Operator:
-    multiple, first, inner = _selection(op)
+    multiple, first, inner = selection(op)
     # A transpose stays apart from slices of it, whose differences may be a gradient.
     keeps_shape = first is not None and first.column_gain == 1 and indices.size < first.shape[0]
     if first is None or keeps_shape:
         return product(Gather(shape, indices), op)
-    return _selected(multiple, first.dims, first.indices[indices], inner)
+    return selected(multiple, first.dims, first.indices[indices], inner)
 
 
 def _slices_last(op: Operator) -> Operator:
@@ -124,7 +111,7 @@ def _slices_last(op: Operator) -> Operator:
                 places = part.indices.reshape(gradient.dims)
                 if (whole := _gradient_across(places, gradient.axes, part.shape[1])) is not None:
                     rows = places.reshape(-1) + part.shape[1] * np.arange(len(whole.axes))[:, None]
-                    moved = _selected(multiple, whole.dimsd, rows.reshape(-1), [whole, *inner])
+                    moved = selected(multiple, whole.dimsd, rows.reshape(-1), [whole, *inner])
                     return moved.reshaped(op.dims, op.dimsd)
     return op
 
@@ -150,7 +137,7 @@ def _gradient_across(places: Array, axes: Sequence[int], size: int) -> Gradient 
 
 
 def _add(left: Operator, right: Operator) -> Operator:
-    (a, first, inner), (b, second, other) = _selection(left), _selection(right)
+    (a, first, inner), (b, second, other) = selection(left), selection(right)
     if same_factors(inner, other):
         if first is None and second is None:
             return scaled(product(*inner) if inner else Identity(left.dims), a + b)
@@ -173,14 +160,5 @@ def _difference(first: Gather, second: Gather, inner: Sequence[Operator]) -> Ope
         if stride == abs(shifts[0]) and (lower // stride % side < side - 1).all():
             gradient = Gradient(shape, axes)
             rows = lower + place * gradient.shape[1]
-            return _selected(float(np.sign(shifts[0])), gradient.dimsd, rows, [gradient, *inner])
+            return selected(float(np.sign(shifts[0])), gradient.dimsd, rows, [gradient, *inner])
     return None
-
-
-def _stack(blocks: Sequence[Operator]) -> Operator:
-    multiples, gathers, inners = zip(*map(_selection, blocks), strict=True)
-    alike = len(set(multiples)) == 1 and all(same_factors(inners[0], inner) for inner in inners)
-    if alike and all(gather is not None for gather in gathers):
-        indices = np.concatenate([gather.indices for gather in gathers])
-        return _selected(multiples[0], gathers[0].dims, indices, inners[0])
-    return Stack(blocks) if len(blocks) > 1 else blocks[0]

@@ -70,9 +70,14 @@ def read(e: cp.Expression, weights: Any) -> Pieces:
         # No weight lifts the domain of a logarithm.
         logs = (node for node in nodes(e) if isinstance(node, cp.log | cp.kl_div))
         return (Piece(Box(0.0), n.args[-1]) for n in logs if not n.args[-1].is_constant())
-    if e.is_affine():
+    # CVXPY calls a convex function affine once it is multiplied by zero.
+    if e.is_affine() and (e.is_constant() or not _hides_atom(e)):
         return iter([Linear(weights, e)])
     return _read_atom(e, np.asarray(weights).item() if np.size(weights) == 1 else weights)
+
+
+def _hides_atom(e: cp.Expression) -> bool:
+    return not all(node.is_affine() for node in nodes(e))
 
 
 @functools.singledispatch

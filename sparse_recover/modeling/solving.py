@@ -18,11 +18,11 @@ from sparse_recover.modeling.reader import Model, read_problem
 from sparse_recover.modeling.validation import refuse_nonconvex, validate
 from sparse_recover.modeling.warning import warning
 from sparse_recover.modeling.writing import write
-from sparse_recover.solvers.centring import with_centring
 from sparse_recover.solvers.driver import Outcome, Settings, drive
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
 from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.planner import plan
+from sparse_recover.solvers.restating import restated
 from sparse_recover.solvers.result import Check, Result
 from sparse_recover.solvers.rewrite import simplify
 from sparse_recover.solvers.rounding import rounded_to_single
@@ -167,7 +167,7 @@ def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[
             raise ValueError(f'{solver} cannot solve a model with sr.l0; use solver="auto".')
         yield from plan(form, settings.tol)
         return
-    yield from with_centring(form, lambda centred: _convex_methods(centred, solver, settings))
+    yield from restated(form, lambda better: _convex_methods(better, solver, settings))
 
 
 def _convex_methods(form: Form, solver: str, settings: Settings) -> Iterator[Method]:

@@ -4,10 +4,18 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import with_precision
-from sparse_recover.operators.algebra import Adjoint, Product, Scalar, Sum, factors_of
+from sparse_recover.operators.algebra import (
+    Adjoint,
+    Product,
+    Scalar,
+    Sum,
+    factors_of,
+    split_multiple,
+)
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.matrix import Matrix
@@ -63,8 +71,27 @@ def stored_matrix(op: Operator) -> Any:
 def _given_matrix(op: Operator) -> Any:
     if isinstance(op, Matrix):
         return op.A
-    inner = op.H
-    return inner.A.conj().T if isinstance(inner, Matrix) else None
+    if isinstance(op, Stack):
+        return _stacked(op)
+    is_given = isinstance(inner := op.H, Matrix | Stack)
+    return matrix.conj().T if is_given and (matrix := _given_matrix(inner)) is not None else None
+
+
+@remembered
+def _stacked(stack: Stack) -> Any:
+    """Given matrices on top of each other: dense, unless any is sparse or sees only a slice."""
+    blocks: list[Any] = []
+    for block in stack.blocks:
+        match split_multiple(block):
+            case multiple, [Matrix(A=np.ndarray() as A)]:
+                blocks.append(A if multiple == 1 else multiple * A)
+            case _, [Matrix()] | [Matrix(), Gather()]:
+                blocks.append(block.sparse_matrix())
+            case _:
+                return None
+    if all(isinstance(block, np.ndarray) for block in blocks):
+        return np.vstack(blocks)
+    return scipy.sparse.vstack([scipy.sparse.csr_array(block) for block in blocks], format="csr")
 
 
 def has_short_rows(op: Operator) -> bool:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparse_recover.arrays import Array
-from sparse_recover.solvers.centring import centred_columns
+from sparse_recover.solvers.restating.centring import centred_columns
 
 # Centring fills a sparse matrix in; this many entries take 512 MiB.
 _MOST_DENSIFIED = 2**26
@@ -41,6 +41,10 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
         """The fit to centred and scaled data. X is sparse only if given so, with no intercept."""
         raise NotImplementedError
 
+    def _row_weights(self, rows: int) -> Array:
+        """How much each row's squared error counts."""
+        return np.ones(rows)
+
     def fit(self, X: Any, y: Any) -> Self:
         design = self._design(*self._validated(X, y))
         self.coef_, self.intercept_ = design.restore(self._coefficients(design.X, design.y))
@@ -66,7 +70,9 @@ class LinearEstimator(RegressorMixin, BaseEstimator):
         """Centre if there is an intercept; with `standardize`, scale to a mean square of one."""
         means, scales, y_mean = np.zeros(X.shape[1]), np.ones(X.shape[1]), 0.0
         if self.fit_intercept:
-            (X, means), y_mean = centred_columns(X, np.ones(len(y))), float(y.mean())
+            weights = self._row_weights(len(y))
+            X, (means,) = centred_columns(X, np.ones((len(y), 1)), weights)
+            y_mean = float(np.average(y, weights=weights))
         if self.standardize:
             scales = np.sqrt((X * X).mean(axis=0))
             scales[scales == 0] = 1

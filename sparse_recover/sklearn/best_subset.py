@@ -4,6 +4,7 @@ from typing import Any
 
 from sparse_recover.arrays import Array
 from sparse_recover.formulations.best_subset import best_subset
+from sparse_recover.formulations.measurement import is_per_measurement, noise_levels
 from sparse_recover.sklearn.base import LinearEstimator
 
 __all__ = ["BestSubset"]
@@ -32,7 +33,7 @@ class BestSubset(LinearEstimator):
         *,
         lam: float | None = None,
         criterion: str | None = None,
-        sigma: float | None = None,
+        sigma: Any = None,
         method: str = "exact",
         keep: Any = None,
         nonneg: bool = False,
@@ -48,6 +49,12 @@ class BestSubset(LinearEstimator):
         self.nonneg = nonneg
         self.fit_intercept = fit_intercept
         self.time_limit = time_limit
+
+    def _row_weights(self, rows: int) -> Array:
+        if not is_per_measurement(self.sigma):
+            return super()._row_weights(rows)
+        levels = noise_levels(self.sigma, (rows,))
+        return (levels.min() / levels) ** 2
 
     def _coefficients(self, X: Any, y: Array) -> Array:
         options = self.get_params()

@@ -1,13 +1,14 @@
 """The Dantzig selector as scikit-learn regressors."""
 
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.model_selection import check_cv
 
 from sparse_recover.arrays import Array
-from sparse_recover.checks import as_array, as_number
+from sparse_recover.checks import as_array, as_count, as_number
 from sparse_recover.formulations import dantzig, lam_max
 from sparse_recover.formulations.cross_validation import FOLDS, cross_validate, filled_share, folds
 from sparse_recover.formulations.measurement import is_per_measurement
@@ -69,8 +70,9 @@ class DantzigSelectorCV(LinearEstimator):
     """`DantzigSelector` with the `alpha` that predicts best under cross-validation.
 
     Args:
-        alphas: the candidates. By default ten a decade, from the least that selects nothing until
-            the error has clearly risen again.
+        alphas: the candidates, or an integer for that many over three decades, as in `LassoCV`.
+            By default ten a decade, from the least that selects nothing until the error has
+            clearly risen again.
         cv: a number of folds, a splitter or a list of splits. By default ten shuffled folds, the
             same on every fit. Each fold is centred and scaled on its own.
 
@@ -102,8 +104,10 @@ class DantzigSelectorCV(LinearEstimator):
         X, y = self._validated(X, y)
         splits, design = self._splits(X, y, groups), self._design(X, y)
         candidates: float | Array
-        if self.alphas is None:
+        if self.alphas is None or isinstance(self.alphas, Integral):
             candidates = lam_max(design.X, design.y) / len(y)
+            if self.alphas is not None:
+                candidates *= np.geomspace(1, 1e-3, as_count(self.alphas, "alphas"))
         else:
             alphas = as_array(self.alphas, "alphas", real=True)
             candidates = np.sort(alphas.astype(float), None)[::-1]

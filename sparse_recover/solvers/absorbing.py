@@ -22,10 +22,19 @@ _UNSEEN, _FAINT = 1e-26, 1e-8
 class Absorber:
     """Changes the dual of term `index`, as little as possible, to cancel a residual.
 
-    Without a `spectrum` it iterates.
+    Without a `spectrum` it iterates. If it `is_sparing`, it leaves the modes that would cost more
+    to absorb than to charge for.
     """
 
-    def __init__(self, form: Form, block: int, index: int, spectrum: Spectrum | None) -> None:
+    def __init__(
+        self,
+        form: Form,
+        block: int,
+        index: int,
+        spectrum: Spectrum | None,
+        is_sparing: bool = False,
+    ) -> None:
+        self._is_sparing = is_sparing
         self.index, self.term = index, form.terms[index]
         self.operator = self.term.maps[block]
         self._unknown, self._spectrum = form.unknowns[block], spectrum
@@ -41,8 +50,11 @@ class Absorber:
         unseen = (self._values <= self._floor) * self._basis.multiplicity
         return self._basis.inverse(unseen.astype(self._basis.dtype)) if unseen.sum() == 1 else None
 
-    def absorb(self, residual: Array) -> tuple[Array, float]:
-        """A fresh array to subtract from the dual, and the norm of the residual that is left."""
+    def absorb(self, residual: Array, distance: float = math.inf) -> tuple[Array, float]:
+        """A fresh array to subtract from the dual, and the norm of the residual that is left.
+
+        That will be charged at this `distance` from the optimum.
+        """
         if self._spectrum is None:
             target = 1e-12 * length(residual)
             change, missed = least_squares(
@@ -52,11 +64,14 @@ class Absorber:
         if self._spectrum.is_scalar:
             return self._forth(residual * (1 / float(self._spectrum.values))), 0.0
         coefficients = self._basis.forward(residual)
-        outside = 0.0
+        outside, floor = 0.0, self._floor
+        if self._is_sparing:
+            curvature = self.term.function.slope(1.0, self.term.size)
+            floor = max(floor, length(residual) / (curvature * distance))
         if not self._spectrum.is_complete:
             outside = separation(residual, self._basis.inverse(coefficients.copy()))
         del residual
-        unseen = _divide(coefficients, self._values, self._floor, self._basis.multiplicity)
+        unseen = _divide(coefficients, self._values, floor, self._basis.multiplicity)
         return self._forth(self._basis.inverse(coefficients)), math.hypot(unseen, outside)
 
     def _forth(self, x: Array) -> Array:
@@ -97,11 +112,13 @@ def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None
             break
     unknown = [index for index in maps if spectra[index] is None]
     # Dividing by a blur's weakest gains would drown a residual that a penalty is taking care of.
-    if best is not None and any(form.terms[k].function.slope(1.0, 1) for k in unknown):
-        rank = _USELESS if _is_nearly_singular(form.terms[best], spectra[best]) else rank
-    if rank < _INVERTIBLE and unknown and form.unknowns[block].size <= MOST_EXHAUSTED:
+    is_held = any(form.terms[k].function.slope(1.0, 1) for k in unknown)
+    is_faint = best is not None and is_held and _is_nearly_singular(form.terms[best], spectra[best])
+    if (is_faint or rank < _INVERTIBLE) and unknown and form.unknowns[block].size <= MOST_EXHAUSTED:
         return Absorber(form, block, max(unknown, key=lambda k: form.terms[k].size), None)
-    return None if best is None or rank == _USELESS else Absorber(form, block, best, spectra[best])
+    if best is None or rank == _USELESS or (is_faint and not form.terms[best].function.is_smooth):
+        return None
+    return Absorber(form, block, best, spectra[best], is_faint)
 
 
 def _shared_absorber(form: Form, block: int) -> Absorber | None:

@@ -15,8 +15,7 @@ strict, so the second decides, with a hundredth of the first added against slow 
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,19 +23,21 @@ from sparse_recover.arrays import Array, inner, length, separation, sketch
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Box
-from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
 from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
+from sparse_recover.solvers.readings import (
+    EXACT,
+    ROUNDING,
+    Certificate,
+    Reading,
+    appraise,
+    is_zero,
+    read_all,
+    totals,
+)
 from sparse_recover.solvers.scales import distance_worth, entry_sizes, natural_sizes, value_at
 
-# Relative errors of a product K x, and of an equality that is met exactly.
-_ROUNDING = 1e-14
-_EXACT = 1e-12
 # At most this share of the objective's natural size can be put down to rounding.
 _MOST_NOISE = 1e-10
-# An objective is zero when its terms' arguments are this small, relative to the data.
-_NEGLIGIBLE = 1e-11
-# Data are met when the misfit is this share of them.
-_MET = 1e-6
 # Where a constant cancels the rest of the objective, at least this share of it is taken as left.
 _LEAST_LEFT = 1e-7
 # Problems with up to this many unknowns are small.
@@ -48,40 +49,6 @@ _TRAVEL_MARGIN = 4.0
 _QUICK = 100
 # On large problems, the cautious estimate can itself be low by half, where the error is local.
 _LARGE_SAFETY = 2.0
-
-
-@dataclass(frozen=True)
-class Certificate:
-    """A candidate's figures.
-
-    Attributes:
-        value: the objective, without constants.
-        gap: the relative excess over the optimum; violations count at their duals' prices.
-        violation: the worst relative violation of a constraint.
-        price: what the violations would cost at their duals' prices.
-        needs_polish: whether an equality that can be met to rounding is not.
-    """
-
-    value: float
-    gap: float
-    violation: float = 0.0
-    needs_polish: bool = False
-    price: float = 0.0
-
-    @property
-    def error(self) -> float:
-        return max(self.gap, self.violation)
-
-
-class _Reading(NamedTuple):
-    """One term at a candidate: `z` is its argument, moved into the function's domain."""
-
-    z: Array
-    value: float
-    violation: float
-    price: float
-    is_inexact: bool
-    scale: float
 
 
 class Certifier:
@@ -107,14 +74,14 @@ class Certifier:
         sizes = [length(block) for block in point.x]
         for block in range(len(self._absorbers), len(sizes)):
             self._choose_absorber(block, sizes[block])
-        duals, readings = point.duals, _read_all(self.form, point)
-        value, violation, price = _totals(self.form, point, readings)
+        duals, readings = point.duals, read_all(self.form, point)
+        value, violation, price = totals(self.form, point, readings)
         needs_polish = any(reading.is_inexact for reading in readings)
         if not math.isfinite(value + sum(sizes)):
             return Certificate(value, math.inf, violation)
-        if not self.form.linear and _is_zero(terms, readings, sizes):
+        if not self.form.linear and is_zero(terms, readings, sizes):
             return Certificate(value, 0.0, violation, needs_polish, price)
-        noise = _ROUNDING * sum(r.scale * length(y) for r, y in zip(readings, duals, strict=True))
+        noise = ROUNDING * sum(r.scale * length(y) for r, y in zip(readings, duals, strict=True))
         penalties = sum(reading.value for reading in readings)
         total = abs(value - penalties) + penalties
         excess = self._excess(readings, duals, sizes, total, self._way_left(point, iteration))
@@ -129,10 +96,10 @@ class Certifier:
         gap = excess / optimum if optimum > 0 else math.inf
         # Duals that have run away amplify rounding without end, and must not excuse an excess.
         if excess <= noise and excess <= _MOST_NOISE * self._natural_value(readings, sizes):
-            gap = min(gap, _EXACT)
+            gap = min(gap, EXACT)
         return Certificate(value, gap, violation, needs_polish, price)
 
-    def _natural_value(self, readings: Sequence[_Reading], sizes: Sequence[float]) -> float:
+    def _natural_value(self, readings: Sequence[Reading], sizes: Sequence[float]) -> float:
         """Roughly the objective at a point of the natural size that fits nothing."""
         form = self.form
         value = sum(value_at(term, r.scale) for term, r in zip(form.terms, readings, strict=True))
@@ -178,7 +145,7 @@ class Certifier:
 
     def _excess(
         self,
-        readings: Sequence[_Reading],
+        readings: Sequence[Reading],
         duals: Sequence[Array],
         sizes: Sequence[float],
         total: float,
@@ -226,7 +193,7 @@ class Certifier:
 
     def _absorb(
         self,
-        readings: Sequence[_Reading],
+        readings: Sequence[Reading],
         duals: Sequence[Array],
         sizes: Sequence[float],
         total: float,
@@ -241,7 +208,7 @@ class Certifier:
             held = [self._residual(block, stationary)]
             residuals[block] = left = length(held[0])
             if absorber is not None:
-                change, left = absorber.absorb(held.pop())
+                change, left = absorber.absorb(held.pop(), sizes[block] or 1.0)
                 stationary[absorber.index] = np.subtract(duals[absorber.index], change, out=change)
             if not left:
                 continue
@@ -281,59 +248,3 @@ class Certifier:
         return (
             distance_worth(term, total, distance) if total and f.slope(1.0, term.size) else distance
         )
-
-
-def appraise(form: Form, point: Point) -> tuple[float, float, float]:
-    """A point's value, violation and price, as its `Certificate` has them."""
-    if not point.duals:
-        return sum(t.function.value(t.residual(point.x)) for t in form.terms), 0.0, 0.0
-    return _totals(form, point, _read_all(form, point))
-
-
-def _read_all(form: Form, point: Point) -> list[_Reading]:
-    sizes = [length(block) for block in point.x]
-    return [_read(t, point.x, y, sizes) for t, y in zip(form.terms, point.duals, strict=True)]
-
-
-def _totals(form: Form, point: Point, readings: Sequence[_Reading]) -> tuple[float, float, float]:
-    linear = sum(inner(c, point.x[block]) for block, c in form.linear.items())
-    violation = max((reading.violation for reading in readings), default=0.0)
-    return linear + sum(r.value for r in readings), violation, sum(r.price for r in readings)
-
-
-def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> _Reading:
-    f, z = term.function, term.residual(x)
-    # Norms that would take an estimate are left out, unless a constraint needs them.
-    known = sum(op.norm * sizes[k] for k, op in term.maps.items() if op.has_known_norm)
-    scale = term.offset_norm + (known or length(z))
-    if not f.restricts:
-        return _Reading(z, f.value(z), 0.0, 0.0, False, scale)
-    inside = f.project(z)
-    missed = np.abs(z - inside)
-    miss = length(missed)
-    if miss > _EXACT * scale and (term.is_equality or term.offset is None):
-        scale = term.offset_norm + term.reach(sizes)
-    violation = f.violation(z, term.offset_norm or scale, _ROUNDING * scale) if miss else 0.0
-    if miss <= _EXACT * scale and term.is_equality:
-        return _Reading(inside, 0.0, violation, 0.0, False, scale)
-    can_be_exact = all(
-        op.is_explicit or op.spectrum is not None or op.shape[1] <= MOST_EXHAUSTED
-        for op in term.maps.values()
-    )
-    price = inner(np.abs(y), missed)
-    return _Reading(
-        inside, f.value(inside), violation, price, term.is_equality and can_be_exact, scale
-    )
-
-
-def _is_zero(terms: Sequence[Term], readings: Sequence[_Reading], sizes: Sequence[float]) -> bool:
-    """Whether the objective is zero, but for rounding."""
-    pairs = list(zip(terms, readings, strict=True))
-    value = sum(r.value for r in readings)
-    allowed = sum(value_at(term, _NEGLIGIBLE * r.scale) for term, r in pairs)
-    fits = [(term, r) for term, r in pairs if term.offset is not None]
-    # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
-    if value > allowed and fits and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):
-        penalties = (term for term, r in pairs if term.offset is None and r.value)
-        allowed += sum(value_at(term, _ROUNDING * term.reach(sizes)) for term in penalties)
-    return value <= allowed

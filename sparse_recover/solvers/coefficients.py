@@ -1,12 +1,12 @@
 """Restate a penalty on W x, for an orthonormal basis W, as one on the coefficients themselves."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 from sparse_recover.operators.algebra import Identity
 from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.form import Form, Point, Term, Unknown
-from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.iterate import Method, Restatement
 
 
 def penalty_and_data(form: Form) -> tuple[Term, Term] | None:
@@ -29,11 +29,10 @@ def on_coefficients(
     if (method := solve(restated)) is None:
         return None
 
-    def restore(point: Point) -> Point:
+    def into(point: Point) -> Point:
+        return Point([penalty.image(point.x)], point.duals[::order])
+
+    def back(point: Point) -> Point:
         return Point([form.unknowns[0].cast(W.apply_adjoint(point.x[0]))], point.duals[::order])
 
-    def iterates(warm: WarmStart) -> Iterator[Iterate]:
-        start = warm.point and Point([penalty.image(warm.point.x)], warm.point.duals[::order])
-        return method.iterates(WarmStart(start))
-
-    return replace(method, iterates=iterates, form=restated, restore=restore)
+    return Restatement(restated, into, back).around(method)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from sparse_recover.heap import reusing_memory
-from sparse_recover.solvers.certificate import Certificate, Certifier
+from sparse_recover.solvers.certificate import Certifier
 from sparse_recover.solvers.divergence import MisfitSearch, infeasibility, unboundedness
 from sparse_recover.solvers.flat_finish import flattened
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
@@ -14,11 +14,16 @@ from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.lasso_finish import sharpen_lasso
 from sparse_recover.solvers.polish import polish
 from sparse_recover.solvers.progress import Progress
+from sparse_recover.solvers.readings import Certificate, revalued
 from sparse_recover.solvers.result import Check
 from sparse_recover.solvers.scales import natural_sizes
 from sparse_recover.solvers.schedule import Schedule
 
 INTERRUPTED, STOPPED_BY_CALLBACK = "Interrupted.", "Stopped by the callback."
+_CANCELLED = (
+    "The optimum cannot be held to tol in double precision, since huge coefficients cancel. "
+    "Centre and rescale the features, or penalise the free unknowns."
+)
 _CALLBACK_SPACING = 10
 _FIRST_FLAT = 40
 # From this iteration on, a violation that persists gets a third as many steps of least squares.
@@ -197,7 +202,12 @@ class _Run:
         if settings.callback is not None and settings.callback(outcome.point, outcome.history[-1]):
             limit = STOPPED_BY_CALLBACK
         if certificate.error <= settings.tol and not certificate.needs_polish:
-            raise _Finished("optimal", "")
+            if self._method.is_delicate:
+                outcome.certificate = revalued(self._given, outcome.point, certificate)
+                if outcome.certificate.error > settings.tol:
+                    raise _Finished("optimal_inaccurate", _CANCELLED)
+            doubt = self._method.doubt
+            raise _Finished("optimal_inaccurate" if doubt else "optimal", doubt)
         if limit:
             raise _Finished("user_limit", limit)
         return point if self._may_diverge(before, point) else None

@@ -122,6 +122,16 @@ class Form:
         pairs = zip(self.terms, point.duals, strict=False)
         return replace(point, duals=[term.function.clip_dual(y) for term, y in pairs])
 
+    def on_blocks(self, kept: Sequence[int]) -> Form:
+        """The form with its other blocks at zero."""
+
+        def renumbered[T](by_block: Mapping[int, T]) -> dict[int, T]:
+            return {kept.index(k): value for k, value in by_block.items() if k in kept}
+
+        terms = tuple(replace(term, maps=renumbered(term.maps)) for term in self.terms)
+        unknowns = tuple(self.unknowns[k] for k in kept)
+        return replace(self, unknowns=unknowns, terms=terms, linear=renumbered(self.linear))
+
     def shaping_term(self, block: int) -> int | None:
         """The term whose exact zeros and bounds the answer for `block` must have.
 

@@ -61,6 +61,8 @@ class Method:
         is_exact: whether it ends with a linear solve, which leaves nothing to sharpen.
         form: an equivalent form in which the iterates are stated and checked, if not the caller's.
         restore: maps a point of that form to the caller's.
+        is_delicate: whether that can amplify rounding, so that the answer must be valued again.
+        doubt: why even an answer that passes its check is not known to be optimal, if so.
     """
 
     description: str
@@ -72,9 +74,39 @@ class Method:
     is_exact: bool = False
     form: Form | None = None
     restore: Callable[[Point], Point] = lambda point: point
+    is_delicate: bool = False
+    doubt: str = ""
 
     def after(self, words: str) -> Method:
         return replace(self, description=f"{words} {self.description}")
 
     def at_most(self, iterations: int | None) -> Method:
         return replace(self, iterates=lambda warm: islice(self.iterates(warm), iterations))
+
+
+@dataclass(frozen=True)
+class Restatement:
+    """An equivalent form, with the maps of points into it and back. `words` end a description."""
+
+    form: Form
+    into: Callable[[Point], Point]
+    back: Callable[[Point], Point]
+    words: str = ""
+    is_delicate: bool = False
+    doubt: str = ""
+
+    def around(self, method: Method) -> Method:
+        """A method for `form`, as one for the form that it restates."""
+
+        def iterates(warm: WarmStart) -> Iterator[Iterate]:
+            return method.iterates(replace(warm, point=warm.point and self.into(warm.point)))
+
+        return replace(
+            method,
+            description=method.description + self.words,
+            iterates=iterates,
+            form=method.form or self.form,
+            restore=lambda point: self.back(method.restore(point)),
+            is_delicate=method.is_delicate or self.is_delicate,
+            doubt=method.doubt or self.doubt,
+        )

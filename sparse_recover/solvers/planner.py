@@ -12,13 +12,14 @@ from sparse_recover.solvers.flat_matrices import with_matrices_hidden
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.projected_dantzig import projected_dantzig
+from sparse_recover.solvers.projecting import without_free_block
 from sparse_recover.solvers.regression import block_descent
 from sparse_recover.solvers.sparse_finish import with_sparse_finish
 from sparse_recover.solvers.splitting import splitting
 from sparse_recover.solvers.subset.planning import subset_search
 from sparse_recover.solvers.working_sets import working_sets, working_sets_in_basis
 
-_MOST_FACTORED = 1000
+_MOST_FACTORED, _MOST_PROJECTED = 1000, 5000
 
 
 def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method]:
@@ -31,10 +32,12 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     descent = block_descent(form, tol) if not exact or _is_large_and_sparse(form) else None
     if descent or exact:
         yield from filter(None, (descent, exact))
+    elif (change := without_free_block(form)) and (steps := _on_orthonormal(change.form, tol)):
+        yield change.around(steps)
     elif hidden := with_matrices_hidden(form):
-        light, steps = hidden
-        yield from (method.at_most(steps) for method in _specialists(light, tol))
-        yield _general(light, tol).at_most(steps)
+        light, most = hidden
+        yield from (method.at_most(most) for method in _specialists(light, tol))
+        yield _general(light, tol).at_most(most)
     else:
         yield from _specialists(form, tol)
     yield _general(form, tol).at_most(patience)
@@ -46,6 +49,14 @@ def _specialists(form: Form, tol: float) -> Iterator[Method]:
         yield method
     else:
         yield from nested_variation(form)
+
+
+def _on_orthonormal(form: Form, tol: float) -> Method | None:
+    """A method that needs no more of the data term than orthonormal rows, or its norm."""
+    if method := coefficient_steps(form, tol):
+        return method
+    is_onto = any(term.offset is not None and term.maps[0].row_gain for term in form.terms)
+    return _general(form, tol).at_most(_MOST_PROJECTED) if is_onto else None
 
 
 def _general(form: Form, tol: float) -> Method:

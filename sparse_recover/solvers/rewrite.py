@@ -62,6 +62,12 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
     return replace(form, terms=tuple(terms)), dual_of
 
 
+def simplified(term: Term, form: Form) -> Rewritten:
+    """One term by itself, whose operators have changed since the form was simplified."""
+    term, back = _peel(term)
+    return _on_unknowns(term, form), back
+
+
 def _on_unknowns(term: Term, form: Form) -> Term:
     """Tell complex operators on real unknowns so: their structure changes."""
     maps = {
@@ -123,7 +129,7 @@ def _stretched(f: Function, factor: float | Array) -> Function | None:
             return Bounded(compact(f.bounds / size), f.group)
         case Box():
             ends = f.lower / factor, f.upper / factor
-            return Box(compact(np.minimum(*ends)), compact(np.maximum(*ends)))
+            return Box(*map(compact, (np.minimum(*ends), np.maximum(*ends), f.weights * size)))
         case SumSquares() if isinstance(size, float):
             return SumSquares(f.curvature * size**2)
         case Norm2() if isinstance(size, float):
@@ -150,7 +156,12 @@ def _peel_entrywise(term: Term) -> Rewritten | None:
             return None
         function = Norm1Ball(spread[0], f.radius) if isinstance(f, Norm1Ball) else spread[0]
         return _with_factors(term, function, inner), spread[1]
-    if isinstance(outer, Gather) and isinstance(f, Box) and outer.row_gain:
+    if (
+        isinstance(outer, Gather)
+        and isinstance(f, Box)
+        and outer.row_gain
+        and not np.any(f.weights)
+    ):
         lower, upper = np.full(outer.shape[1], -np.inf), np.full(outer.shape[1], np.inf)
         lower[outer.indices], upper[outer.indices] = f.lower, f.upper
         return _with_factors(term, Box(compact(lower), compact(upper)), inner), outer.apply

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_recover.arrays import with_precision
-from sparse_recover.solvers.certificate import appraise
 from sparse_recover.solvers.driver import Outcome
 from sparse_recover.solvers.form import Form, Point
 from sparse_recover.solvers.functions import Box
+from sparse_recover.solvers.readings import revalued
 
 
 def rounded_to_single(form: Form, outcome: Outcome, tol: float) -> Outcome | None:
@@ -20,14 +20,9 @@ def rounded_to_single(form: Form, outcome: Outcome, tol: float) -> Outcome | Non
     with np.errstate(over="ignore", under="ignore"):
         x = [with_precision(with_precision(block, True), False) for block in point.x]
     rounded = Point(x, point.duals)
-    value, violation, price = appraise(form, rounded)
-    rise = max(value - before.value, 0.0) + abs(price - before.price)
-    gap = before.gap
-    if rise:
-        gap += rise * (1 + gap) / abs(value) if before.value else math.inf
-    after = replace(before, value=value, gap=gap, violation=violation, price=price)
+    after = revalued(form, rounded, before)
     is_accurate = after.error <= tol or outcome.status != "optimal"
-    if not (math.isfinite(value) and is_accurate and _keeps_bounds(form, rounded)):
+    if not (math.isfinite(after.value) and is_accurate and _keeps_bounds(form, rounded)):
         return None
     return replace(outcome, point=rounded, certificate=after)
 

@@ -3,10 +3,11 @@
 import math
 import weakref
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, inner, length, random_signs, rms
+from sparse_recover.arrays import Array, gaussian, inner, length, random_signs, rms
 from sparse_recover.operators.algebra import unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, remembered
@@ -16,6 +17,7 @@ from sparse_recover.solvers.form import Form, Term, Unknown, cast
 # Duals are at their limits from the start, while a first guess is only so wrong.
 _FIRST_BIAS = 1.5
 _ZERO_COLUMN = 1e-14
+_PROBES = 8
 
 _sizes: weakref.WeakKeyDictionary[Form, list[float]] = weakref.WeakKeyDictionary()
 
@@ -46,19 +48,26 @@ def entry_sizes(form: Form, block: int) -> Array | float:
 
     Where columns have their own units, a single natural size would suit only the longest.
     """
+    pull: Any = 0.0
     for term in form.terms:
-        if term.offset is not None and block in term.maps:
-            if explicit_matrix(op := unrestricted(term.maps[block])) is not None:
-                return term.offset_norm * _inverse_norms(op)
-            if op.spectrum is not None and op.norm:
-                return term.offset_norm / op.norm
-    return 0.0
+        if term.offset_norm and block in term.maps:
+            pull = np.hypot(pull, _lengths(unrestricted(term.maps[block])) / term.offset_norm)
+    return 1 / np.where(pull > 0, pull, np.inf)
 
 
 @remembered
-def _inverse_norms(op: Operator) -> Array:
-    norms = column_norms(op).reshape(-1)
-    return 1 / np.where(norms > _ZERO_COLUMN * norms.max(), norms, np.inf)
+def _lengths(op: Operator) -> Array | float:
+    """Roughly those of the columns; zero where unknown, or only rounding."""
+    if explicit_matrix(op) is not None:
+        norms = column_norms(op).reshape(-1)
+    elif op.spectrum is not None:
+        return op.norm
+    elif op.is_explicit:
+        probes = (gaussian(op.shape[0], complex=False, seed=seed) for seed in range(_PROBES))
+        norms = np.sqrt(sum(np.abs(op.apply_adjoint(probe)) ** 2 for probe in probes) / _PROBES)
+    else:
+        return 0.0
+    return norms * (norms > _ZERO_COLUMN * norms.max())
 
 
 def value_at(term: Term, distance: float) -> float:

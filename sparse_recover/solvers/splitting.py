@@ -74,7 +74,7 @@ def _iterates(solver: _Splitting, warm: WarmStart) -> Iterator[Iterate]:
         del start, mean
         solver.single &= step >= shortest and done < _MOST_SINGLE_STEPS
         solver.configure()
-        warm.rhos = {index: dual.rho for index, dual in solver.duals.items()}
+        warm.rhos.update((index, dual.rho) for index, dual in solver.duals.items())
 
 
 def _ratio(primal: float, dual: float) -> float:

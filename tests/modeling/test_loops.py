@@ -87,3 +87,11 @@ def test_colours_on_the_last_axis(turn, isotropic):
     assert "fused" in result.method
     apart = [sr.tv_denoise(y[..., k], lam=0.4, isotropic=isotropic).value for k in range(3)]
     assert result.value == pytest.approx(sum(apart), rel=2e-4)
+
+
+def test_a_weight_of_zero_drops_its_term():
+    x, y = cp.Variable(16), Y[0, 0]
+    problem = cp.Problem(cp.Minimize(squares(x - y) + 0.4 * sr.tv(x) + 0 * cp.norm1(x)))
+    assert sr.solve(problem, solver="matrix-free").value == pytest.approx(
+        sr.tv_denoise(y, lam=0.4).value
+    )

@@ -37,3 +37,12 @@ def test_the_published_prostate_subset(data_folder):
     assert list(model.feature_names_in_[model.support_]) == ["lcavol", "lweight"]
     assert [model.intercept_, *model.coef_[:2]] == pytest.approx([2.477, 0.740, 0.316], abs=5e-4)
     assert np.mean((model.predict(X) - y)[~train] ** 2) == pytest.approx(0.492, abs=5e-4)
+
+
+def test_noise_levels_weight_the_intercept_too():
+    rng = np.random.default_rng(0)
+    X, sigma = rng.standard_normal((60, 12)), np.r_[np.inf, np.full(9, 100), np.full(50, 0.3)]
+    y = 5 + X[:, :3] @ [3, -2, 1] + np.minimum(sigma, 1000) * rng.standard_normal(60)
+    fitted = BestSubset(3, sigma=sigma).fit(X, y)
+    expected = np.linalg.lstsq(np.c_[X[:, :3], np.ones(60)] / sigma[:, None], y / sigma)[0]
+    np.testing.assert_allclose([*fitted.coef_[:3], fitted.intercept_], expected)

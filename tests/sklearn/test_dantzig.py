@@ -107,3 +107,10 @@ def test_positive_coefficients():
 def test_bad_parameters_are_named(estimator, message):
     with pytest.raises(ValueError, match=message):
         estimator.fit(*regression())
+
+
+def test_an_integer_counts_the_alphas():
+    X = np.random.default_rng(0).standard_normal((40, 6))
+    fitted = DantzigSelectorCV(alphas=12, cv=3).fit(X, X[:, 0])
+    assert fitted.alphas_.size == 12
+    assert fitted.score(X, X[:, 0]) > 0.99

@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.optimize
 import scipy.sparse
 
 import sparse_recover as sr
@@ -102,3 +103,38 @@ def test_a_fit_of_every_entry_beside_a_wide_matrix():
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x - Y) + cp.norm1(X.T @ x) + cp.norm1(x)))
     result = sr.solve(problem, solver="matrix-free", max_iter=500)
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+@pytest.mark.parametrize("sign", [{}, {"nonneg": True}])
+@pytest.mark.parametrize("name", [*LOSSES, "quantile"])
+def test_a_free_slope_on_a_timestamp(name, sign):
+    loss = LOSSES.get(name, lambda r: cp.sum(0.3 * cp.pos(r)) + cp.sum(0.7 * cp.pos(-r)))
+    hours = np.linspace(-12, 12, 60)
+
+    def with_drift(time):
+        drift = time * cp.Variable(**sign)
+        return with_intercept(lambda r: loss(r + drift), X, Y + hours / 4)
+
+    result = sr.solve(with_drift(1.7e9 + 3600 * hours))
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(with_drift(hours).solve("CLARABEL"), rel=1e-4)
+
+
+def test_an_answer_that_cancels_past_double_precision_is_not_called_optimal():
+    A = np.round(4 * X) + 2.0**46 * np.eye(6)[0]
+    with pytest.warns(sr.NotOptimalWarning, match="cancel"):
+        result = sr.solve(with_intercept(cp.sum_squares, A, Y), tol=1e-6)
+    assert result.status == "optimal_inaccurate"
+
+
+@pytest.mark.parametrize("weights", [(1, 1, 1), (1, 2, 3)])
+def test_fits_in_a_loop_with_their_own_units(weights):
+    A, y, x = (
+        random_array((3, 8, 4)),
+        random_array((3, 8), seed=1),
+        cp.Variable((3, 4), nonneg=True),
+    )
+    fits = (w * cp.sum_squares(1e-3**k * A[k] @ x[k] - y[k]) for k, w in enumerate(weights))
+    result = sr.solve(cp.Problem(cp.Minimize(sum(fits))))
+    expected = sum(w * scipy.optimize.nnls(A[k], y[k])[1] ** 2 for k, w in enumerate(weights))
+    assert result.value == pytest.approx(expected, rel=1e-4)

@@ -1,0 +1,122 @@
+"""What each term makes of a candidate: its value, and how far it is from being met."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparse_recover.arrays import Array, inner, length
+from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
+from sparse_recover.solvers.scales import value_at
+
+# Relative errors of a product K x, and of an equality that is met exactly.
+ROUNDING = 1e-14
+EXACT = 1e-12
+# An objective is zero when its terms' arguments are this small, relative to the data.
+_NEGLIGIBLE = 1e-11
+# Data are met when the misfit is this share of them.
+_MET = 1e-6
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """A candidate's figures.
+
+    Attributes:
+        value: the objective, without constants.
+        gap: the relative excess over the optimum; violations count at their duals' prices.
+        violation: the worst relative violation of a constraint.
+        price: what the violations would cost at their duals' prices.
+        needs_polish: whether an equality that can be met to rounding is not.
+    """
+
+    value: float
+    gap: float
+    violation: float = 0.0
+    needs_polish: bool = False
+    price: float = 0.0
+
+    @property
+    def error(self) -> float:
+        return max(self.gap, self.violation)
+
+
+class Reading(NamedTuple):
+    """One term at a candidate: `z` is its argument, moved into the function's domain."""
+
+    z: Array
+    value: float
+    violation: float
+    price: float
+    is_inexact: bool
+    scale: float
+
+
+def revalued(form: Form, point: Point, before: Certificate) -> Certificate:
+    """The figures of a point that only rounding parts from the one that `before` judged."""
+    value, violation, price = appraise(form, point)
+    rise = abs(value - before.value) + abs(price - before.price)
+    gap = before.gap
+    fits = (term for term in form.terms if term.offset is not None)
+    if rise > sum(value_at(term, _NEGLIGIBLE * term.offset_norm) for term in fits):
+        gap += rise * (1 + gap) / abs(value) if before.value and value else math.inf
+    return replace(before, value=value, gap=gap, violation=violation, price=price)
+
+
+def appraise(form: Form, point: Point) -> tuple[float, float, float]:
+    """A point's value, violation and price, as its `Certificate` has them."""
+    if not point.duals:
+        return sum(t.function.value(t.residual(point.x)) for t in form.terms), 0.0, 0.0
+    return totals(form, point, read_all(form, point))
+
+
+def read_all(form: Form, point: Point) -> list[Reading]:
+    sizes = [length(block) for block in point.x]
+    return [_read(t, point.x, y, sizes) for t, y in zip(form.terms, point.duals, strict=True)]
+
+
+def totals(form: Form, point: Point, readings: Sequence[Reading]) -> tuple[float, float, float]:
+    linear = sum(inner(c, point.x[block]) for block, c in form.linear.items())
+    violation = max((reading.violation for reading in readings), default=0.0)
+    return linear + sum(r.value for r in readings), violation, sum(r.price for r in readings)
+
+
+def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> Reading:
+    f, z = term.function, term.residual(x)
+    # Norms that would take an estimate are left out, unless a constraint needs them.
+    known = sum(op.norm * sizes[k] for k, op in term.maps.items() if op.has_known_norm)
+    scale = term.offset_norm + (known or length(z))
+    if not f.restricts:
+        return Reading(z, f.value(z), 0.0, 0.0, False, scale)
+    inside = f.project(z)
+    missed = np.abs(z - inside)
+    miss = length(missed)
+    if miss > EXACT * scale and (term.is_equality or term.offset is None):
+        scale = term.offset_norm + term.reach(sizes)
+    violation = f.violation(z, term.offset_norm or scale, ROUNDING * scale) if miss else 0.0
+    if miss <= EXACT * scale and term.is_equality:
+        return Reading(inside, 0.0, violation, 0.0, False, scale)
+    can_be_exact = all(
+        op.is_explicit or op.spectrum is not None or op.shape[1] <= MOST_EXHAUSTED
+        for op in term.maps.values()
+    )
+    price = inner(np.abs(y), missed)
+    return Reading(
+        inside, f.value(inside), violation, price, term.is_equality and can_be_exact, scale
+    )
+
+
+def is_zero(terms: Sequence[Term], readings: Sequence[Reading], sizes: Sequence[float]) -> bool:
+    """Whether the objective is zero, but for rounding."""
+    pairs = list(zip(terms, readings, strict=True))
+    value = sum(r.value for r in readings)
+    allowed = sum(value_at(term, _NEGLIGIBLE * r.scale) for term, r in pairs)
+    fits = [(term, r) for term, r in pairs if term.offset is not None]
+    # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
+    if value > allowed and fits and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):
+        penalties = (term for term, r in pairs if term.offset is None and r.value)
+        allowed += sum(value_at(term, ROUNDING * term.reach(sizes)) for term in penalties)
+    return value <= allowed

@@ -1,0 +1,146 @@
+"""Let an intercept, or other free columns, take up what they can of a dense matrix's columns."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparse_recover.arrays import Array, with_precision
+from sparse_recover.operators.algebra import scaled, split_multiple
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.matrix import AlongAxis, Matrix
+from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.functions import Norm2, Norm2Ball, SumSquares
+from sparse_recover.solvers.iterate import Restatement
+from sparse_recover.solvers.restating.free_map import FEW_COLUMNS, MOST_COLUMNS
+
+# Centring a constant column leaves rounding errors of about this relative size.
+_ROUNDING = 1e-14
+
+
+class _Centred(NamedTuple):
+    """A block's maps less what the free columns can fit, and each column's multiples of those."""
+
+    maps: list[Operator]
+    means: Array
+
+
+def centred(form: Form) -> Restatement | None:
+    """Beside a Euclidean loss the intercept's best value is then zero, so it leaves the form."""
+    if len(form.unknowns) == 1 or any(unknown.is_complex for unknown in form.unknowns):
+        return None
+    for block, unknown in reversed(list(enumerate(form.unknowns))):
+        terms = [term for term in form.terms if block in term.maps]
+        if not terms or any(term.is_complex or term.sole for term in terms):
+            continue
+        if (gains := _free_columns([term.maps[block] for term in terms])) is None:
+            continue
+        others = (k for k in terms[0].maps if k != block and all(k in t.maps for t in terms))
+        channels = unknown.size // len(gains.T)
+        found = {k: _centred([term.maps[k] for term in terms], channels, gains) for k in others}
+        if parts := {k: part for k, part in found.items() if part is not None}:
+            return _restatement(form, terms, block, gains, parts)
+    return None
+
+
+def _free_columns(maps: list[Operator]) -> Array | None:
+    """The maps' orthogonal columns; or the one, if a map adds its input to each output row."""
+    height, size = (op := maps[0]).shape
+    if len(maps) == 1 and not height % size and height > size and op.is_explicit:
+        probe = np.sqrt(np.arange(1.0, size + 1))
+        rows = op.apply(probe).reshape(-1, size)
+        if rows.any() and (rows == rows[:, :1] * probe).all():
+            return rows[:, :1]
+    if size > MOST_COLUMNS or (columns := _dense(maps)) is None:
+        return None
+    gram = columns.T @ columns
+    is_even = gram[0, 0] and np.allclose(gram / gram[0, 0], np.eye(size), 0, 10 * _ROUNDING)
+    return columns if is_even else None
+
+
+def _dense(maps: list[Operator]) -> Array | None:
+    """The maps on top of each other, if they were given dense or have only a few columns."""
+    if not all(op.is_real for op in maps):
+        return None
+    if (size := maps[0].shape[1]) <= FEW_COLUMNS:
+        matrices = [np.array([*map(op.apply, np.eye(size))]).T for op in maps]
+    else:
+        matrices = [explicit_matrix(op) for op in maps]
+    if not all(isinstance(matrix, np.ndarray) for matrix in matrices):
+        return None
+    return np.vstack(matrices) if matrices[1:] else matrices[0]
+
+
+def _centred(maps: list[Operator], channels: int, gains: Array) -> _Centred | None:
+    if channels == 1 and (A := _dense(maps)) is not None:
+        matrix, means = centred_columns(A, gains)
+        edges = np.cumsum([op.shape[0] for op in maps[:-1]], dtype=int)
+        return _Centred([Matrix(rows) for rows in np.split(matrix, edges)], means)
+    match split_multiple(maps[0]):
+        case multiple, [AlongAxis(axis=0, dims=dims, matrix=Matrix(A=np.ndarray() as A))]:
+            if dims[1] == channels and maps[0].is_real and len(maps) == 1:
+                matrix, means = centred_columns(with_precision(A, False), gains)
+                along = scaled(AlongAxis(Matrix(matrix), dims, 0), multiple)
+                return _Centred([along], multiple * means)
+    return None
+
+
+def centred_columns(A: Array, gains: Array, weights: Array | float = 1.0) -> tuple[Array, Array]:
+    """A copy less each column's best mix of the orthogonal columns of `gains`, and the mixes.
+
+    For a column of ones, those are the means. A column that is such a mix becomes exactly zero.
+    """
+    dual, top = gains.T * weights, int(np.abs(gains[:, 0]).argmax())
+    dual /= np.einsum("ij,ji->i", dual, gains)[:, None]
+    means = dual @ A
+    centred = np.matmul(gains, means, out=np.empty_like(A))
+    np.subtract(A, centred, out=centred)
+    # Only the columns that have one entry at their means have to be read again.
+    noise = _ROUNDING * np.abs(gains).max(axis=0) @ np.abs(means)
+    (suspects,) = np.nonzero(np.abs(centred[top]) <= len(A) * noise)
+    left = centred[:, suspects] - gains @ (dual @ centred[:, suspects])
+    centred[:, suspects[np.abs(left).max(axis=0) <= noise[suspects]]] = 0
+    return centred, means
+
+
+def _restatement(
+    form: Form, terms: list[Term], block: int, gains: Array, parts: dict[int, _Centred]
+) -> Restatement:
+    size, first, linear = form.unknowns[block].size, terms[0], dict(form.linear)
+    changed = {
+        term: replace(
+            term,
+            maps={k: parts[k].maps[place] if k in parts else op for k, op in term.maps.items()},
+            offset_source=None,
+        )
+        for place, term in enumerate(terms)
+    }
+    level, is_alone = np.zeros(size), len(terms) == 1 and block not in linear
+    if is_alone and first.offset is not None:
+        offset, level = centred_columns(first.offset.reshape(len(gains), -1), gains)
+        changed[first] = replace(changed[first], offset=offset.ravel() if offset.any() else None)
+    for k, (_, means) in parts.items() if block in linear else ():
+        linear[k] = linear.get(k, 0) - (means.T @ linear[block].reshape(len(means), -1)).ravel()
+    is_euclidean = isinstance(first.function, SumSquares | Norm2 | Norm2Ball)
+    leaves = is_alone and is_euclidean and len(parts) == len(first.maps) - 1
+    kept = [k for k in range(len(form.unknowns)) if not (leaves and k == block)]
+
+    def shifted(x: list[Array], sign: float) -> list[Array]:
+        taken = (means @ x[k].reshape(len(means.T), -1) for k, (_, means) in parts.items())
+        shift = level.ravel() - sum(part.ravel() for part in taken)
+        return [*x[:block], x[block] + sign * shift, *x[block + 1 :]]
+
+    def into(point: Point) -> Point:
+        x = shifted(list(point.x), -1)
+        return replace(point, x=[x[k] for k in kept])
+
+    def back(point: Point) -> Point:
+        x = list(point.x)
+        if leaves:
+            x.insert(block, np.zeros(size))
+        return replace(point, x=shifted(x, 1))
+
+    new_terms = tuple(changed.get(term, term) for term in form.terms)
+    restated = replace(form, terms=new_terms, linear=linear).on_blocks(kept)
+    return Restatement(restated, into, back, ", once centred", is_delicate=True)

@@ -1,0 +1,116 @@
+"""Give the unknowns that no penalty holds, such as a baseline's, orthonormal columns.
+
+Nearly dependent columns, like ones beside a timestamp, hide a direction along which the optimum
+lies far off. No first-order method finds it, and no estimate of the gap sees it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.linalg
+
+from sparse_recover.arrays import Array, length, separation
+from sparse_recover.operators.algebra import Identity
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.pointwise import Gather
+from sparse_recover.solvers.form import Form, Point, Term, Unknown
+from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1
+from sparse_recover.solvers.functions.base import compact
+from sparse_recover.solvers.iterate import Restatement
+from sparse_recover.solvers.restating.free_map import FAINT, MOST_COLUMNS, Free, FreeMap
+from sparse_recover.solvers.working_sets import working_sets
+
+_DOUBT = (
+    "The data hardly see some of the unpenalised coefficients, so a far-off point may be lower, "
+    "and they are too many to check. Give them a small weight."
+)
+
+
+def with_free_columns_orthonormal(form: Form) -> Restatement | None:
+    """The free unknowns become one last block."""
+    parts = [part for block in range(len(form.unknowns)) if (part := _free_part(form, block))]
+    if not parts:
+        return None
+    free = FreeMap(form, parts)
+    if not (free.can_be_formed or free.is_band) or free.is_well_conditioned():
+        return None
+    if not free.can_be_formed:
+        return Restatement(form, lambda point: point, lambda point: point, doubt=_DOUBT)
+    columns, noise = free.formed()
+    left, values, right = scipy.linalg.svd(columns / noise, full_matrices=False)
+    right = right[: (rank := np.count_nonzero(values > 1))]
+    slope = free.numbers([form.linear.get(k, u.zeros()) for k, u in enumerate(form.unknowns)])
+    slope = slope / noise
+    # A slope along an unseen direction leaves the objective unbounded, which the driver reports.
+    if not rank or separation(slope, (right @ slope) @ right.conj()) > FAINT * length(slope):
+        return None
+    mix = right.conj().T / values[:rank] / noise[:, None]
+    unmix = right * noise * values[:rank, None]
+    kept = [k for k in range(len(form.unknowns)) if all(p.block != k or p.penalty for p in parts)]
+    whole = _with_block(form, free, left[:, :rank], right @ slope / values[:rank])
+
+    def into(point: Point) -> Point:
+        numbers = free.numbers(point.x)
+        x = [v - move for v, move in zip(point.x, free.blocks(numbers), strict=True)]
+        return replace(point, x=[*(x[k] for k in kept), unmix @ numbers])
+
+    def back(point: Point) -> Point:
+        x = free.blocks(mix @ point.x[-1])
+        for block, values in zip(kept, point.x, strict=False):
+            x[block] = x[block] + values
+        return replace(point, x=x)
+
+    words = ", with the free unknowns' columns made orthonormal"
+    return Restatement(
+        whole.on_blocks([*kept, len(form.unknowns)]), into, back, words, is_delicate=True
+    )
+
+
+def _free_part(form: Form, block: int) -> Free | None:
+    unknown, terms = form.unknowns[block], [term for term in form.terms if block in term.maps]
+    if terms and unknown.size <= MOST_COLUMNS and not any(term.sole for term in terms):
+        return Free(block, Identity((unknown.size,)))
+    match [term for term in terms if term.sole and term.offset is None]:
+        case [penalty] if len(terms) > 1 and (found := _unpenalised(penalty)):
+            W, (entries, pinning) = penalty.maps[block], found
+            is_basis = W.row_gain == W.column_gain == 1 and penalty.is_complex == unknown.is_complex
+            # The Dantzig selector's rows are no data, and the exact methods need no help.
+            is_fit = not any(isinstance(term.function, Bounded) for term in terms)
+            if is_basis and is_fit and not working_sets(form):
+                return Free(block, (Gather(W.dimsd, entries) @ W).H, penalty, pinning)
+    return None
+
+
+def _unpenalised(term: Term) -> tuple[Array, Function] | None:
+    """Some entries that the function ignores, and one that holds them too, at no cost at zero."""
+    f = term.function
+    if not (isinstance(f, Box) or (isinstance(f, Norm1) and f.group == 1)):
+        return None
+    is_free = f.weights == 0
+    if isinstance(f, Box):
+        is_free = is_free & np.isneginf(f.lower) & np.isposinf(f.upper)
+    if not np.ndim(is_free) or not 0 < np.count_nonzero(is_free) < term.size:
+        return None
+    f = replace(f, weights=compact(np.where(is_free, np.max(f.weights), f.weights)))
+    if isinstance(f, Box):
+        f = replace(f, lower=compact(np.where(is_free, 0.0, f.lower)))
+    return np.flatnonzero(is_free), f
+
+
+def _with_block(form: Form, free: FreeMap, columns: Array, slope: Array) -> Form:
+    """The form with one more block, which has these columns, and with the free entries held."""
+    terms, block = list(form.terms), len(form.unknowns)
+    pieces = zip(free.terms.items(), np.split(columns, free.heights[:-1]), strict=True)
+    for (index, term), rows in pieces:
+        op: Operator = Matrix(rows)
+        if term.is_complex and not free.is_complex:
+            op = Matrix(rows[::2] + 1j * rows[1::2]).on_real()
+        op.column_gain = 1.0 if len(free.terms) == 1 else None
+        terms[index] = replace(term, maps={**term.maps, block: op}, offset_source=None)
+    for part in free.parts:
+        if part.penalty and part.pinning:
+            terms[form.terms.index(part.penalty)] = replace(part.penalty, function=part.pinning)
+    unknowns = (*form.unknowns, Unknown(slope.size, free.is_complex))
+    linear = {**form.linear, block: slope} if slope.any() else form.linear
+    return replace(form, unknowns=unknowns, terms=tuple(terms), linear=linear)
