@@ -153,6 +153,27 @@ def with_intercept(rows, columns):
     return Outcome(f"lasso with an intercept, {rows:,}×{columns:,}", peer, our_seconds, theirs, 2)
 
 
+def quantile(rows, columns, level):
+    A, y = correlated_regression(rows, columns, 15, 0.5, seed=8)
+    y = y + np.random.default_rng(8).standard_t(2, rows) * y.std() / 10
+    alpha = 0.07 * abs(np.sign(y) @ A).max() / rows
+    rows_first = np.ascontiguousarray(A)
+
+    def objective(x, intercept):
+        residual = y - rows_first @ x - intercept
+        loss = cp.sum(level * cp.pos(residual) + (1 - level) * cp.neg(residual))
+        return loss / rows + alpha * cp.norm1(x)
+
+    def ours():
+        return imaging.minimize(objective(cp.Variable(columns), cp.Variable()), tol=ACCURACY).value
+
+    peer = SKLEARN.QuantileRegressor(quantile=level, alpha=alpha)
+    (our_seconds, value), (theirs, _) = timed(ours), timed(partial(peer.fit, A, y))
+    error = value / objective(cp.Constant(peer.coef_), peer.intercept_).value - 1
+    case = f"quantile lasso, {rows:,}×{columns:,}"
+    return Outcome(case, "sklearn", our_seconds, theirs, 2, error, ACCURACY)
+
+
 def cross_validation(rows, columns):
     """Both sides use ten folds and ten weights a decade. Their folds, and so answers, differ."""
     A, y = correlated_regression(rows, columns, 20, 0.7, seed=5)
@@ -165,5 +186,6 @@ def run():
     yield from dense(400, 4000, 30, 0.05)
     yield from dense(1500, 12_000, 150, 0.03)
     yield with_intercept(800, 6000)
+    yield from (quantile(*case) for case in ((250, 1200, 0.5), (4000, 80, 0.9)))
     yield from (sparse(8000, 60_000, share) for share in (0.1, 0.01))
     yield from (cross_validation(*shape) for shape in ((100, 600), (450, 3000)))

@@ -129,7 +129,9 @@ def _solve(form: Form, solver: str, settings: Settings) -> Point | None:
         _joined(link.dual_value, term.is_complex) * (unit / scale)
         for link, term, scale in zip(links, form.terms, scales, strict=True)
     ]
-    return snap(form, Point(values, duals), rhos)
+    return snap(
+        form, Point(values, duals), [rhos[form.shaping_term(k) or 0] for k in range(len(x))]
+    )
 
 
 def _plausible_sizes(form: Form, block: int) -> Array:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import scipy.sparse
 
 from sparse_recover.operators.given import stored_matrix
-from sparse_recover.solvers.banded import banded_interior_point
 from sparse_recover.solvers.coefficient_steps import coefficient_steps
 from sparse_recover.solvers.denoising import nested_variation, tv_denoising
 from sparse_recover.solvers.flat_matrices import with_matrices_hidden
 from sparse_recover.solvers.form import Form
+from sparse_recover.solvers.interior import banded_interior_point, dense_interior_point, dense_steps
 from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.projected_dantzig import projected_dantzig
 from sparse_recover.solvers.projecting import without_free_block
@@ -32,15 +32,30 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     descent = block_descent(form, tol) if not exact or _is_large_and_sparse(form) else None
     if descent or exact:
         yield from filter(None, (descent, exact))
+        if dense_steps(form):
+            yield dense_interior_point(form)
     elif (change := without_free_block(form)) and (steps := _on_orthonormal(change.form, tol)):
         yield change.around(steps)
-    elif hidden := with_matrices_hidden(form):
-        light, most = hidden
-        yield from (method.at_most(most) for method in _specialists(light, tol))
-        yield _general(light, tol).at_most(most)
     else:
-        yield from _specialists(form, tol)
+        yield from _others(form, tol)
     yield _general(form, tol).at_most(patience)
+
+
+def _others(form: Form, tol: float) -> Iterator[Method]:
+    """Each cheap method runs for as long as the next would take to set up, or to finish."""
+    most = dense_steps(form)
+    # With no curvature, first-order steps take thousands of iterations on a dense matrix.
+    if most is None or any(term.function.is_smooth for term in form.terms):
+        if hidden := with_matrices_hidden(form):
+            light, steps = hidden
+            for method in (*_specialists(light, tol), _general(light, tol)):
+                yield method.at_most(most or steps)
+        elif most is None:
+            yield from _specialists(form, tol)
+        else:
+            yield _general(form, tol).at_most(most)
+    if most is not None:
+        yield dense_interior_point(form)
 
 
 def _specialists(form: Form, tol: float) -> Iterator[Method]:

@@ -15,6 +15,7 @@ from sparse_recover.solvers.scales import value_at
 # Relative errors of a product K x, and of an equality that is met exactly.
 ROUNDING = 1e-14
 EXACT = 1e-12
+_EPSILON = 1e-16
 # An objective is zero when its terms' arguments are this small, relative to the data.
 _NEGLIGIBLE = 1e-11
 # Data are met when the misfit is this share of them.
@@ -60,6 +61,10 @@ def revalued(form: Form, point: Point, before: Certificate) -> Certificate:
     value, violation, price = appraise(form, point)
     rise = abs(value - before.value) + abs(price - before.price)
     gap = before.gap
+    # Duals that have run away price even the rounding of the data.
+    rise += _EPSILON * sum(
+        t.offset_norm * length(y) for t, y in zip(form.terms, point.duals, strict=False)
+    )
     fits = (term for term in form.terms if term.offset is not None)
     if rise > sum(value_at(term, _NEGLIGIBLE * term.offset_norm) for term in fits):
         gap += rise * (1 + gap) / abs(value) if before.value and value else math.inf

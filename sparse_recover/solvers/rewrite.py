@@ -152,6 +152,8 @@ def _peel_entrywise(term: Term) -> Rewritten | None:
         if is_entrywise and (stretched := _stretched(f, factor)):
             return _with_factors(term, stretched, inner), lambda y: y / divisor
     if isinstance(outer, Gather) and isinstance(norm, Norm1):
+        if norm.group > 1 and inner and isinstance(inner[0], Gradient):
+            outer, inner[0] = _on_used_axes(outer, inner[0])
         if (spread := _spread_norm(norm, outer)) is None:
             return None
         function = Norm1Ball(spread[0], f.radius) if isinstance(f, Norm1Ball) else spread[0]
@@ -166,6 +168,16 @@ def _peel_entrywise(term: Term) -> Rewritten | None:
         lower[outer.indices], upper[outer.indices] = f.lower, f.upper
         return _with_factors(term, Box(compact(lower), compact(upper)), inner), outer.apply
     return None
+
+
+def _on_used_axes(gather: Gather, gradient: Gradient) -> tuple[Gather, Operator]:
+    """The same entries of a gradient with no other axes, as when `cp.tv` is given one colour."""
+    components, places = np.divmod(gather.indices, size := gradient.shape[1])
+    is_used = np.bincount(components, minlength=len(gradient.axes)) > 0
+    if is_used.all():
+        return gather, gradient
+    narrow = Gradient(gradient.dims, np.compress(is_used, gradient.axes).tolist())
+    return Gather(narrow.dimsd, (is_used.cumsum() - 1)[components] * size + places), narrow
 
 
 def _spread_norm(norm: Norm1, gather: Gather) -> tuple[Norm1, Back] | None:

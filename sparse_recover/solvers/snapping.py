@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from sparse_recover.solvers.form import Form, Point
 
 
-def snap(form: Form, point: Point, rhos: Sequence[float]) -> Point:
-    """Zero or bound the entries whose duals say so, and leave the others as they are."""
+def snap(form: Form, point: Point, rhos: Sequence[Any]) -> Point:
+    """Zero or bound the entries whose duals say so, and leave the others as they are.
+
+    For each block, `rhos` has the ratio of its dual's size to its own: one, or one for each entry.
+    """
     x = list(point.x)
     for block in range(len(x)):
         if (index := form.shaping_term(block)) is None:
@@ -18,7 +22,7 @@ def snap(form: Form, point: Point, rhos: Sequence[float]) -> Point:
         order = form.terms[index].maps[block]
         z = order.apply(x[block])
         # A short proximal step keeps small entries whose duals are at their limits.
-        step = 1e-2 / rhos[index]
+        step = 1e-2 / rhos[block]
         stepped = f.prox(z + step * y, step)
         nudged = f.prox(z + step * y * (1 - 1e-9), step)
         x[block] = order.apply_adjoint(f.project(np.where(stepped == nudged, stepped, z)))

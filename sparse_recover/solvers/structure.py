@@ -19,6 +19,8 @@ from sparse_recover.solvers.form import Unknown
 
 # A decomposition of this many multiplications takes about a second.
 _MOST_DECOMPOSED = 10**10
+# Down to this ratio of its eigenvalues, a Gram matrix gives them all to 1e-13, and far sooner.
+_LEAST_SQUARED = 1e-3
 # A circulant bound pays for its FFTs once it lengthens the typical step this much.
 _LEAST_CIRCULANT_GAIN = 2.0
 _FLOORS = (1e-5, 1e-3, 3e-2)
@@ -56,12 +58,24 @@ def _decompose(matrix: Any, on_real: bool) -> Spectrum | None:
         matrix = matrix.toarray()
     if on_real and is_complex(matrix):
         matrix = np.concatenate([matrix.real, matrix.imag])
-    # LAPACK is a third quicker on a tall matrix, and these are mostly wide.
-    vectors, singular, _ = scipy.linalg.svd(matrix.T, full_matrices=False, check_finite=False)
-    rotation = Matrix(right := vectors.T)
+    squares, right = _singular_pairs(matrix)
+    rotation = Matrix(right)
     rotation.row_gain = 1.0
     rotation.column_gain = 1.0 if len(right) == columns else None
-    return Spectrum(singular**2, rotation=rotation)
+    return Spectrum(squares, rotation=rotation)
+
+
+def _singular_pairs(A: Array) -> tuple[Array, Array]:
+    """The squared singular values, and the conjugates of the right singular vectors as rows."""
+    is_tall = len(A) >= A.shape[1]
+    squares, vectors = np.linalg.eigh(A.conj().T @ A if is_tall else A @ A.conj().T)
+    if squares[0] > _LEAST_SQUARED * squares[-1]:
+        rows = vectors.conj().T
+        return squares, rows if is_tall else rows / np.sqrt(squares)[:, None] @ A
+    # LAPACK is a third quicker on a tall matrix.
+    wide = np.linalg.qr(A, "r") if is_tall else A
+    vectors, singular, _ = np.linalg.svd(wide.T, full_matrices=False)
+    return singular**2, vectors.T
 
 
 @remembered

@@ -95,3 +95,15 @@ def test_a_weight_of_zero_drops_its_term():
     assert sr.solve(problem, solver="matrix-free").value == pytest.approx(
         sr.tv_denoise(y, lam=0.4).value
     )
+
+
+@pytest.mark.filterwarnings("ignore:The problem has an expression with dimension")
+@pytest.mark.parametrize("axis", [0, 2])
+def test_cvxpys_own_variation_of_each_colour(axis):
+    y = np.moveaxis(random_array((3, 16, 17)), 0, axis)
+    x = cp.Variable(y.shape)
+    penalty = sum(cp.tv(x[k] if axis == 0 else x[:, :, k]) for k in range(3))
+    problem = cp.Problem(cp.Minimize(squares(x - y) + 0.4 * penalty))
+    result = sr.solve(problem)
+    assert "fused" in result.method
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array, with_precision
+from sparse_recover.arrays import Array, read_only, with_precision
+from sparse_recover.loops import add_multiple
 from sparse_recover.operators.algebra import scaled, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix
@@ -14,6 +15,7 @@ from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Norm2, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Restatement
 from sparse_recover.solvers.restating.free_map import FEW_COLUMNS, MOST_COLUMNS
+from sparse_recover.threads import kernel, run_split
 
 # Centring a constant column leaves rounding errors of about this relative size.
 _ROUNDING = 1e-14
@@ -94,8 +96,11 @@ def centred_columns(A: Array, gains: Array, weights: Array | float = 1.0) -> tup
     dual, top = gains.T * weights, int(np.abs(gains[:, 0]).argmax())
     dual /= np.einsum("ij,ji->i", dual, gains)[:, None]
     means = dual @ A
-    centred = np.matmul(gains, means, out=np.empty_like(A))
-    np.subtract(A, centred, out=centred)
+    centred = np.empty_like(A)
+    is_by_rows = centred.flags.c_contiguous
+    arrays = (A, gains, means, centred) if is_by_rows else (A.T, means.T, gains.T, centred.T)
+    sources = (read_only(np.ascontiguousarray(array, float)) for array in arrays[:3])
+    run_split(_subtract_product, len(arrays[0]), A.size, *sources, arrays[3])
     # Only the columns that have one entry at their means have to be read again.
     noise = _ROUNDING * np.abs(gains).max(axis=0) @ np.abs(means)
     (suspects,) = np.nonzero(np.abs(centred[top]) <= len(A) * noise)
@@ -144,3 +149,13 @@ def _restatement(
     new_terms = tuple(changed.get(term, term) for term in form.terms)
     restated = replace(form, terms=new_terms, linear=linear).on_blocks(kept)
     return Restatement(restated, into, back, ", once centred", is_delicate=True)
+
+
+@kernel
+def _subtract_product(start: int, stop: int, A: Array, B: Array, C: Array, out: Array) -> None:
+    """Rows of A − B C, in one pass."""
+    for i in range(start, stop):
+        for j in range(A.shape[1]):
+            out[i, j] = A[i, j] - B[i, 0] * C[0, j]
+        for k in range(1, len(C)):
+            add_multiple(out[i], -B[i, k], C[k])

@@ -1,4 +1,4 @@
-"""Recognise entrywise functions of a signal's differences, or of any narrow band."""
+"""State entrywise functions as a saddle point, and its path as iterates of their form."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,17 +8,12 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array, rms
-from sparse_recover.operators.algebra import factors_of
-from sparse_recover.operators.base import Operator
-from sparse_recover.operators.given import has_short_rows
-from sparse_recover.solvers.banded.newton import Newton
-from sparse_recover.solvers.banded.path import Saddle, follow_path
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Bounded, Box, Huber, Norm1, SumSquares
-from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.interior.path import Factor, Saddle, follow_path
+from sparse_recover.solvers.iterate import Iterate
 from sparse_recover.solvers.snapping import snap
 
-_WIDEST, _MOST_ENTRIES = 24, 2**26
 # The last steps are quick, and they tell the zeros from the small entries.
 _MARGIN = 100
 
@@ -26,37 +21,41 @@ _MARGIN = 100
 _Rows = tuple[Any, Any, Any, Any]
 
 
-def banded_interior_point(form: Form) -> Method | None:
-    if len(form.unknowns) != 1 or form.unknowns[0].is_complex or not form.terms:
-        return None
-    if not all(_suits(term.maps[0]) and not term.is_complex and _rows(term) for term in form.terms):
-        return None
-    problem, owners, norms = _saddle(form)
-    newton = Newton(problem.G)
-    if not 0 < newton.width <= _WIDEST or 3 * newton.width * sum(problem.G.shape) > _MOST_ENTRIES:
-        return None
-    problem, x_unit, dual_unit = _in_own_units(problem)
-    edges = np.cumsum([term.size for term in form.terms])
+def is_entrywise(form: Form) -> bool:
+    is_real = not any(unknown.is_complex for unknown in form.unknowns)
+    return is_real and all(not term.is_complex and _rows(term) for term in form.terms)
 
-    def point(x: Array, u: Array) -> Point:
-        duals = np.split(np.bincount(owners, dual_unit * u / norms, edges[-1]), edges[:-1])
-        return snap(form, Point([x_unit * x], duals), [dual_unit / x_unit] * len(duals))
 
-    def iterates(_: WarmStart) -> Iterator[Iterate]:
-        path = follow_path(problem, newton)
+class Stated:
+    """The form's saddle, with rows of unit length and an answer of order one.
+
+    The terms' maps, end to end, are `stacked` times something with rows of unit length, which
+    acts on `scales`·x.
+    """
+
+    def __init__(self, form: Form, stacked: Any, scales: Array) -> None:
+        self._form, self._scales = form, scales
+        problem, self._owners, self._norms = _saddle(form, stacked, scales)
+        self.problem, self._x_unit, self._dual_unit = _in_own_units(problem)
+
+    def _point(self, x: Array, u: Array) -> Point:
+        form = self._form
+        edges = np.cumsum([term.size for term in form.terms])
+        duals = np.bincount(self._owners, self._dual_unit * u / self._norms, edges[-1])
+        ends = np.cumsum([unknown.size for unknown in form.unknowns])[:-1]
+        point = Point(np.split(self._x_unit * x / self._scales, ends), np.split(duals, edges[:-1]))
+        return snap(form, point, np.split(self._dual_unit / self._x_unit * self._scales**2, ends))
+
+    def iterates(self, G: Any, factor: Factor) -> Iterator[Iterate]:
+        path = follow_path(self.problem._replace(G=G), factor)
         while True:
             # On a problem with no answer, the path runs off; the next method says why.
             with np.errstate(all="ignore"):
                 if (found := next(path, None)) is None:
                     return
-            yield Iterate(partial(point, *found[:2]), residual=_MARGIN * found[2], is_gap=True)
-
-    return Method("an interior-point method with banded linear steps", iterates)
-
-
-def _suits(op: Operator) -> bool:
-    """Whether the operator is sparse and acts on signals, so that a narrow band is likely."""
-    return all(max(f.dims) == f.shape[1] for f in factors_of(op)) and has_short_rows(op)
+            yield Iterate(
+                partial(self._point, *found[:2]), residual=_MARGIN * found[2], is_gap=True
+            )
 
 
 def _rows(term: Term) -> list[_Rows]:
@@ -78,10 +77,9 @@ def _rows(term: Term) -> list[_Rows]:
     return [(0, 0, -np.inf, np.inf)] if term.is_equality else []
 
 
-def _saddle(form: Form) -> tuple[Saddle, Array, Array]:
+def _saddle(form: Form, stacked: Any, scales: Array) -> tuple[Saddle, Array, Array]:
     """The saddle with rows of unit length, each row's place among the duals, and its length."""
-    matrices: list[Any] = [term.maps[0].sparse_matrix() for term in form.terms]
-    stacked, tables, first = scipy.sparse.vstack(matrices, format="csr"), [], 0
+    tables, first = [], 0
     for term in form.terms:
         offset, places = 0 if term.offset is None else term.offset, first + np.arange(term.size)
         tables += [
@@ -93,7 +91,10 @@ def _saddle(form: Form) -> tuple[Saddle, Array, Array]:
     owners, b, softness, lower, upper = table[:, np.isfinite(table[1]) & (table[3] < table[4])]
     norms = np.where(lengths > 0, lengths, 1)[owners := owners.astype(np.intp)]
     G = scipy.sparse.diags_array(1 / norms) @ stacked[owners]
-    c = form.linear.get(0, np.zeros(G.shape[1]))
+    c = (
+        np.concatenate([form.linear.get(k, u.zeros()) for k, u in enumerate(form.unknowns)])
+        / scales
+    )
     return Saddle(G, c, b / norms, softness / norms**2, lower * norms, upper * norms), owners, norms
 
 

@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparse_recover.arrays import Array, inner, length
-from sparse_recover.solvers.banded.newton import Newton
 
 _MOST_STEPS = 80
 _NEAR_BOUNDARY = 0.99
 _ROUNDING = 1e-17
+
+# From f and g to the dx and du with Gᵀ du = f and G dx − d·du = g.
+Solve = Callable[[Array, Array], tuple[Array, Array]]
+# From d, which is not negative, to that.
+Factor = Callable[[Array], Solve]
 
 
 class Saddle(NamedTuple):
@@ -32,7 +36,7 @@ class _Move(NamedTuple):
     prices: Array
 
 
-def follow_path(problem: Saddle, newton: Newton) -> Iterator[tuple[Array, Array, float]]:
+def follow_path(problem: Saddle, factor: Factor) -> Iterator[tuple[Array, Array, float]]:
     """Yield x, u and their relative error, for a problem whose answer is of order one."""
     G, c, b, softness, lower, upper = problem
     ends = [np.flatnonzero(np.isfinite(end)) for end in (lower, upper)]
@@ -46,7 +50,7 @@ def follow_path(problem: Saddle, newton: Newton) -> Iterator[tuple[Array, Array,
     def by_row(values: Array) -> Array:
         return np.bincount(rows, values, b.size)
 
-    def move(solve: Callable[..., Any], aim: Any) -> tuple[_Move, float]:
+    def move(solve: Solve, aim: Any) -> tuple[_Move, float]:
         """Newton's step to slacks·prices = aim, and how much of it keeps both positive."""
         dx, du = solve(-pull, by_row(signs * aim / slacks) - misfit)
         ds = -signs * du[rows]
@@ -64,7 +68,7 @@ def follow_path(problem: Saddle, newton: Newton) -> Iterator[tuple[Array, Array,
         yield x, u, max(gap / value, left) if value else math.inf
         if gap <= _ROUNDING * value and left <= _ROUNDING:
             return
-        solve = newton.factor(softness + by_row(prices / slacks))
+        solve = factor(softness + by_row(prices / slacks))
         step, share = move(solve, 0.0)
         if rows.size:
             reached = inner(slacks + share * step.slacks, prices + share * step.prices)

@@ -1,6 +1,5 @@
-"""Newton's equations for a matrix G whose rows each touch a few neighbouring unknowns."""
+"""Entrywise functions of a signal's differences, or of any narrow band."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,41 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from sparse_recover.arrays import Array
+from sparse_recover.operators.algebra import factors_of
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import has_short_rows
+from sparse_recover.solvers.form import Form
+from sparse_recover.solvers.interior.path import Solve
+from sparse_recover.solvers.interior.saddle import Stated, is_entrywise
+from sparse_recover.solvers.iterate import Method
 
+_WIDEST, _MOST_ENTRIES = 24, 2**26
 # Keeps the equations regular where rows repeat, or no row sees an unknown.
 _TINY = 1e-15
 
 
-class Newton:
-    """Solves Gᵀ du = f and G dx − d·du = g, for positive d.
+def banded_interior_point(form: Form) -> Method | None:
+    if len(form.unknowns) != 1 or not form.terms or not is_entrywise(form):
+        return None
+    if not all(_suits(term.maps[0]) for term in form.terms):
+        return None
+    matrices: list[Any] = [term.maps[0].sparse_matrix() for term in form.terms]
+    stacked = scipy.sparse.vstack(matrices, format="csr")
+    stated = Stated(form, stacked, np.ones(stacked.shape[1]))
+    newton = _Newton(G := stated.problem.G)
+    if not 0 < newton.width <= _WIDEST or 3 * newton.width * sum(G.shape) > _MOST_ENTRIES:
+        return None
+    description = "an interior-point method with banded linear steps"
+    return Method(description, lambda _: stated.iterates(G, newton.factor))
+
+
+def _suits(op: Operator) -> bool:
+    """Whether the operator is sparse and acts on signals, so that a narrow band is likely."""
+    return all(max(f.dims) == f.shape[1] for f in factors_of(op)) and has_short_rows(op)
+
+
+class _Newton:
+    """Newton's equations for a matrix G whose rows each touch a few neighbouring unknowns.
 
     Eliminating du would square the condition number, so only rows with one entry are eliminated.
     """
@@ -35,7 +62,7 @@ class Newton:
             entries.data,
         )
 
-    def factor(self, d: Array) -> Callable[[Array, Array], tuple[Array, Array]]:
+    def factor(self, d: Array) -> Solve:
         width, inverse = self.width, 1 / (d[self._single] + _TINY)
         band = np.zeros((self._order.size, 3 * width + 1))
         band.reshape(-1)[self._entries[0]] = self._entries[1]
