@@ -1,4 +1,4 @@
-"""Piecewise linear models on dense matrices get the interior-point method, and Clarabel's answer."""
+"""Piecewise linear models on dense matrices get the interior-point method."""
 
 import cvxpy as cp
 import numpy as np
