@@ -80,6 +80,7 @@ class Certifier:
         if not math.isfinite(value + sum(sizes)):
             return Certificate(value, math.inf, violation)
         if not self.form.linear and is_zero(terms, readings, sizes):
+            self._balanced = {index: term.zeros() for index, term in enumerate(terms)}
             return Certificate(value, 0.0, violation, needs_polish, price)
         noise = ROUNDING * sum(r.scale * length(y) for r, y in zip(readings, duals, strict=True))
         penalties = sum(reading.value for reading in readings)

@@ -32,6 +32,8 @@ def flattened(form: Form, point: Point) -> Point | None:
     duals = [pull if term is fit else term.zeros() for term in form.terms]
     for index, term in enumerate(form.terms):
         if term is not fit and not term.is_shaping and (spectrum := term.maps[0].spectrum):
+            if not spectrum.values.any():
+                continue
             slope = unknown.cast(fit.maps[0].apply_adjoint(pull))
             duals[index] = -Absorber(form, 0, index, spectrum).absorb(slope)[0]
             break

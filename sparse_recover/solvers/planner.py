@@ -19,7 +19,7 @@ from sparse_recover.solvers.splitting import splitting
 from sparse_recover.solvers.subset.planning import subset_search
 from sparse_recover.solvers.working_sets import working_sets, working_sets_in_basis
 
-_MOST_FACTORED, _MOST_PROJECTED = 1000, 5000
+_MOST_FACTORED, _MOST_PROJECTED, _LEAST_TRIED = 1000, 5000, 200
 
 
 def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method]:
@@ -44,16 +44,17 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
 def _others(form: Form, tol: float) -> Iterator[Method]:
     """Each cheap method runs for as long as the next would take to set up, or to finish."""
     most = dense_steps(form)
-    # With no curvature, first-order steps take thousands of iterations on a dense matrix.
-    if most is None or any(term.function.is_smooth for term in form.terms):
-        if hidden := with_matrices_hidden(form):
-            light, steps = hidden
-            for method in (*_specialists(light, tol), _general(light, tol)):
-                yield method.at_most(most or steps)
-        elif most is None:
-            yield from _specialists(form, tol)
-        else:
-            yield _general(form, tol).at_most(most)
+    # With no curvature, first-order steps mostly take thousands of iterations on a dense matrix.
+    is_curved = any(term.function.is_smooth for term in form.terms)
+    trial = most if most is None or is_curved else (most - _LEAST_TRIED) // 2
+    if (trial is None or trial > 0) and (hidden := with_matrices_hidden(form)):
+        light, steps = hidden
+        for method in (*_specialists(light, tol), _general(light, tol)):
+            yield method.at_most(trial or steps)
+    elif most is None:
+        yield from _specialists(form, tol)
+    elif is_curved:
+        yield _general(form, tol).at_most(most)
     if most is not None:
         yield dense_interior_point(form)
 

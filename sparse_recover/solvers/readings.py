@@ -59,14 +59,13 @@ class Reading(NamedTuple):
 def revalued(form: Form, point: Point, before: Certificate) -> Certificate:
     """The figures of a point that only rounding parts from the one that `before` judged."""
     value, violation, price = appraise(form, point)
-    rise = abs(value - before.value) + abs(price - before.price)
-    gap = before.gap
     # Duals that have run away price even the rounding of the data.
-    rise += _EPSILON * sum(
-        t.offset_norm * length(y) for t, y in zip(form.terms, point.duals, strict=False)
-    )
+    pairs = zip(form.terms, point.duals, strict=False)
+    noise = _EPSILON * sum(term.offset_norm * length(y) for term, y in pairs)
+    rise = abs(value - before.value) + abs(price - before.price) + noise
     fits = (term for term in form.terms if term.offset is not None)
-    if rise > sum(value_at(term, _NEGLIGIBLE * term.offset_norm) for term in fits):
+    gap, negligible = before.gap, sum(value_at(t, _NEGLIGIBLE * t.offset_norm) for t in fits)
+    if rise > negligible and (value or form.linear):
         gap += rise * (1 + gap) / abs(value) if before.value and value else math.inf
     return replace(before, value=value, gap=gap, violation=violation, price=price)
 

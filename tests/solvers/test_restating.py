@@ -151,3 +151,21 @@ def test_bounds_and_magnitudes_for_each_row_beside_an_intercept():
     errors = [row @ x + b - value for row, value in zip(X, y, strict=True)]
     objective = sum((1 + k / 9) * cp.abs(e) for k, e in enumerate(errors[:12])) + cp.sum_squares(x)
     assert_as_clarabel(cp.Problem(cp.Minimize(objective), [e <= 0.5 for e in errors[12:]]))
+
+
+def test_a_recurrence_is_not_unrolled():
+    states, u = [cp.Variable() for _ in range(9)], cp.Variable(8)
+    steps = [states[k + 1] == 100 * states[k] + u[k] for k in range(8)]
+    objective = cp.sum_squares(cp.hstack(states) - RAMP[:9] * 3) + cp.norm1(u)
+    problem = cp.Problem(cp.Minimize(objective), steps)
+    assert sr.solve(problem).value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+@pytest.mark.parametrize("weight", [0, 1])
+@pytest.mark.parametrize("norm", [cp.norm, cp.norm_inf])
+def test_a_ball_that_a_baseline_alone_meets_has_no_price(norm, weight):
+    A, x = OPERATORS["blur"], cp.Variable(SIZE)
+    ball = norm(A @ x + np.vander(RAMP, 3) @ cp.Variable(3) - 20 - SPIKES / 9) <= 3
+    objective = cp.norm1(cp.multiply(np.full(SIZE, weight), x)) + cp.sum_squares(x)
+    result = sr.solve(cp.Problem(cp.Minimize(objective), [ball]))
+    assert (result.status, result.value, ball.dual_value) == ("optimal", pytest.approx(0), 0)

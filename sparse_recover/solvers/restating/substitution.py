@@ -9,12 +9,16 @@ from sparse_recover.solvers.form import Form, Point, Term, cast
 from sparse_recover.solvers.iterate import Restatement
 from sparse_recover.solvers.rewrite import simplified
 
+# More are likely a recurrence, whose unrolled maps would grow with each step.
+_MOST_DEFINITIONS = 3
+
 
 def substituted(form: Form) -> Restatement | None:
     """A variable that must have exact zeros or bounds stays, since its definition has neither."""
-    for definition in form.terms:
-        if not definition.is_equality or definition.sole or len(form.terms) == 1:
-            continue
+    definitions = [term for term in form.terms if term.is_equality and not term.sole]
+    if len(definitions) > _MOST_DEFINITIONS or len(form.terms) == 1:
+        return None
+    for definition in definitions:
         for block, op in definition.maps.items():
             is_basis = op.row_gain and op.row_gain == op.column_gain and op.clinear
             is_alike = definition.is_complex == form.unknowns[block].is_complex
@@ -47,7 +51,7 @@ def _without(form: Form, definition: Term, block: int) -> Restatement:
         price = definition.zeros() if pull is None else -inverse.apply_adjoint(pull)
         return Point(x, [duals.get(k, price) for k in range(len(form.terms))])
 
-    return Restatement(restated, into, back)
+    return Restatement(restated, into, back, is_delicate=True)
 
 
 def _put_in(term: Term, block: int, maps: dict[int, Operator], level: Array | None) -> Term:
