@@ -22,7 +22,8 @@ import numpy as np
 from sparse_recover.arrays import Array, inner, length, separation, sketch
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Box
+from sparse_recover.solvers.functions import Box, Norm1
+from sparse_recover.solvers.functions.groups import group_norms
 from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
 from sparse_recover.solvers.readings import (
     EXACT,
@@ -183,6 +184,8 @@ class Certifier:
             if term.is_direct and not term.function.slope(1.0, term.size):
                 outside = stationary[index] - term.function.clip_dual(stationary[index])
                 by_entry = length(outside * entry_sizes(form, *term.maps))
+            elif isinstance(f := term.function, Norm1) and np.ndim(f.weights):
+                by_entry = distance * _weighted_excess(f, stationary[index])
             cautious += max(term.function.clip_own_dual(stationary[index]) * distance, by_entry)
         cautious += fenchel(stationary)
         if self._caution == 1 or (is_simple and stretch == 1 and not unabsorbed):
@@ -249,3 +252,9 @@ class Certifier:
         return (
             distance_worth(term, total, distance) if total and f.slope(1.0, term.size) else distance
         )
+
+
+def _weighted_excess(f: Norm1, y: Array) -> float:
+    """How far y sticks out, counting more where a small weight lets the argument move further."""
+    excess = np.maximum(group_norms(y, f.group) - f.weights, 0)
+    return length(excess * (np.mean(f.weights) / np.where(f.weights, f.weights, np.inf)))

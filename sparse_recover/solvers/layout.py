@@ -12,6 +12,7 @@ from sparse_recover.solvers.fitting import can_fit
 from sparse_recover.solvers.form import Form, Term
 from sparse_recover.solvers.functions import Norm2Ball
 
+_FEW = 16
 _BASIS_NAMES = {
     "identity": "entrywise",
     "fft": "in the Fourier basis",
@@ -52,7 +53,8 @@ class Layout:
 def lay_out(form: Form, block: int) -> Layout:
     unknown = form.unknowns[block]
     terms = {index: term for index, term in enumerate(form.terms) if block in term.maps}
-    ranked = sorted(terms, key=lambda index: _rank(terms[index]))
+    most = max((term.size for term in terms.values() if _is_data(term)), default=0)
+    ranked = sorted(terms, key=lambda index: _rank(terms[index], most))
     exact = {index: structure.exact_spectrum(terms[index].maps[block]) for index in ranked}
 
     def circulant(index: int) -> Spectrum | None:
@@ -87,6 +89,11 @@ def lay_out(form: Form, block: int) -> Layout:
     return Layout(Basis(chosen, unknown), fitted, bounds, is_exact)
 
 
-def _rank(term: Term) -> tuple[bool, bool, bool]:
-    is_data = term.offset is not None or bool(np.any(term.function.anchor()))
-    return not is_data, not can_fit(term), not isinstance(term.function, Norm2Ball)
+def _is_data(term: Term) -> bool:
+    return term.offset is not None or bool(np.any(term.function.anchor()))
+
+
+def _rank(term: Term, most_data: int) -> tuple[bool, ...]:
+    """A few sums, such as a known flux, come after the measurements."""
+    is_aside = term.size * _FEW < most_data and all(op.row_gain for op in term.maps.values())
+    return not _is_data(term), is_aside, not can_fit(term), not isinstance(term.function, Norm2Ball)

@@ -9,6 +9,8 @@ _LONGEST_TRUST = 500
 _SHORTEST_WAIT = 4
 # Checks come at least this often, as a multiple of the iterations so far.
 _LONGEST_STRETCH = 2.5
+# Well past this many iterations a check costs next to nothing, and they come closer.
+_LATE, _LATE_STRETCH = 400, 1.15
 # Predictions aim this far below tol, since a near miss costs another check.
 _AIM = 0.8
 # A check waits this share of the iterations more, if the certificate will then be sharper.
@@ -46,13 +48,14 @@ class Schedule:
 
     def record(self, iterate: Iterate, error: float, sharper_in: float) -> None:
         self._sharper = sharper_in
-        taken, stretch = self._taken + self.waiting, _LONGEST_STRETCH
+        taken = self._taken + self.waiting
+        stretch = min(_LONGEST_STRETCH, _LATE_STRETCH + _LATE / max(taken, 1))
         if self._taken and self.waiting and 0 < self._tol < error < self._error < math.inf:
             power = math.log(self._error / error) / math.log(taken / self._taken)
             needed = math.log(error / (_AIM * self._tol)) / max(power, 3.0)
             stretch = math.exp(min(needed, math.log(stretch)))
         elif error <= 50 * self._tol:
             # The soonest that the certificate can use the iterate's travel.
-            stretch = 1.5
+            stretch = min(stretch, 1.5)
         self._taken, self._due, self.waiting, self._error = taken, stretch * taken, 0, error
         self._rate = error / iterate.residual if iterate.residual else math.inf

@@ -8,11 +8,11 @@ import scipy.linalg
 import scipy.ndimage
 
 from sparse_recover.arrays import Array, Map, gaussian, is_complex
-from sparse_recover.operators.algebra import OnReal, factors_of, product
+from sparse_recover.operators.algebra import Identity, OnReal, factors_of, product, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import MOST_DENSIFIED, explicit_matrix, remembered
 from sparse_recover.operators.lanczos import largest_eigenvalue
-from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Unknown
@@ -36,6 +36,8 @@ def exact_spectrum(op: Operator) -> Spectrum | None:
 def _decomposed(op: Operator) -> Spectrum | None:
     on_real = isinstance(op, OnReal)
     factors = factors_of(op.inner if isinstance(op, OnReal) else op)
+    if not on_real and (spectrum := _along_axes(op)):
+        return spectrum
     for count in range(len(factors), 0, -1):
         matrix = explicit_matrix(product(*factors[:count]))
         if matrix is None:
@@ -46,6 +48,26 @@ def _decomposed(op: Operator) -> Spectrum | None:
         spectrum = _decompose(matrix, on_real)
         return product(*rest).pull_back(spectrum) if rest and spectrum else spectrum
     return None
+
+
+def _along_axes(op: Operator) -> Spectrum | None:
+    """For matrices on the left and the right of an array, from the spectrum of each."""
+    multiple, factors = split_multiple(op)
+    sides = [factor for factor in reversed(factors) if isinstance(factor, AlongAxis)]
+    if not sides or len({side.axis for side in sides}) != len(factors):
+        return None
+    if sides[0].dimsd != sides[-1].dims and len(sides) > 1:
+        return None
+    rotation: Operator = Identity(sides[0].dims)
+    values = np.full((1, 1), multiple**2)
+    for side in sides:
+        spectrum = _decomposed(side.matrix)
+        if spectrum is None or not isinstance(rows := spectrum.rotation, Matrix):
+            return None
+        turn = AlongAxis(rows, rotation.dimsd, side.axis)
+        turn.row_gain, turn.column_gain = rows.row_gain, rows.column_gain
+        rotation, values = turn @ rotation, values * np.expand_dims(spectrum.values, 1 - side.axis)
+    return Spectrum(np.broadcast_to(values, rotation.dimsd).flatten(), rotation=rotation)
 
 
 def _decompose(matrix: Any, on_real: bool) -> Spectrum | None:

@@ -103,7 +103,7 @@ def test_a_free_band_too_large_to_check_is_not_called_optimal():
     mask[30:70, 40:90] = False
     A, W, weights = sr.Mask(mask), sr.Wavelet(shape, levels=2), np.ones(mask.size)
     W.bands[0].of(weights)[...] = 0
-    with pytest.warns(sr.NotOptimalWarning, match="small weight"):
+    with pytest.warns(sr.NotOptimalWarning, match="some weight"):
         result = sr.lasso(A, measured(A, sr.shepp_logan(192)), 0.05, transform=W, weights=weights)
     assert result.status == "optimal_inaccurate"
 

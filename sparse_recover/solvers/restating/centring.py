@@ -14,7 +14,8 @@ from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Norm2, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Restatement
-from sparse_recover.solvers.restating.free_map import FEW_COLUMNS, MOST_COLUMNS
+from sparse_recover.solvers.restating.free_map import FEW_COLUMNS
+from sparse_recover.solvers.restating.free_parts import MOST_WHOLE
 from sparse_recover.threads import kernel, run_split
 
 # Centring a constant column leaves rounding errors of about this relative size.
@@ -54,7 +55,7 @@ def _free_columns(maps: list[Operator]) -> Array | None:
         rows = op.apply(probe).reshape(-1, size)
         if rows.any() and (rows == rows[:, :1] * probe).all():
             return rows[:, :1]
-    if size > MOST_COLUMNS or (columns := _dense(maps)) is None:
+    if size > MOST_WHOLE or (columns := _dense(maps)) is None:
         return None
     gram = columns.T @ columns
     is_even = gram[0, 0] and np.allclose(gram / gram[0, 0], np.eye(size), 0, 10 * _ROUNDING)

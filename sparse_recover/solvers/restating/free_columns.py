@@ -10,26 +10,22 @@ import numpy as np
 import scipy.linalg
 
 from sparse_recover.arrays import Array, length, separation
-from sparse_recover.operators.algebra import Identity
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.matrix import Matrix
-from sparse_recover.operators.pointwise import Gather
-from sparse_recover.solvers.form import Form, Point, Term, Unknown
-from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1
-from sparse_recover.solvers.functions.base import compact
+from sparse_recover.solvers.form import Form, Point, Unknown
 from sparse_recover.solvers.iterate import Restatement
-from sparse_recover.solvers.restating.free_map import FAINT, MOST_COLUMNS, Free, FreeMap
-from sparse_recover.solvers.working_sets import working_sets
+from sparse_recover.solvers.restating.free_map import FAINT, FreeMap
+from sparse_recover.solvers.restating.free_parts import free_part
 
 _DOUBT = (
-    "The data hardly see some of the unpenalised coefficients, so a far-off point may be lower, "
-    "and they are too many to check. Give them a small weight."
+    "The data hardly see some of the unpenalised unknowns, so a far-off point may be lower, "
+    "and they are too many to check. Give them some weight."
 )
 
 
 def with_free_columns_orthonormal(form: Form) -> Restatement | None:
     """The free unknowns become one last block."""
-    parts = [part for block in range(len(form.unknowns)) if (part := _free_part(form, block))]
+    parts = [part for block in range(len(form.unknowns)) if (part := free_part(form, block))]
     if not parts:
         return None
     free = FreeMap(form, parts)
@@ -47,7 +43,9 @@ def with_free_columns_orthonormal(form: Form) -> Restatement | None:
         return None
     mix = right.conj().T / values[:rank] / noise[:, None]
     unmix = right * noise * values[:rank, None]
-    kept = [k for k in range(len(form.unknowns)) if all(p.block != k or p.penalty for p in parts)]
+    kept = [
+        k for k in range(len(form.unknowns)) if all(p.block != k or not p.is_whole for p in parts)
+    ]
     whole = _with_block(form, free, left[:, :rank], right @ slope / values[:rank])
 
     def into(point: Point) -> Point:
@@ -67,37 +65,6 @@ def with_free_columns_orthonormal(form: Form) -> Restatement | None:
     )
 
 
-def _free_part(form: Form, block: int) -> Free | None:
-    unknown, terms = form.unknowns[block], [term for term in form.terms if block in term.maps]
-    if terms and unknown.size <= MOST_COLUMNS and not any(term.sole for term in terms):
-        return Free(block, Identity((unknown.size,)))
-    match [term for term in terms if term.sole and term.offset is None]:
-        case [penalty] if len(terms) > 1 and (found := _unpenalised(penalty)):
-            W, (entries, pinning) = penalty.maps[block], found
-            is_basis = W.row_gain == W.column_gain == 1 and penalty.is_complex == unknown.is_complex
-            # The Dantzig selector's rows are no data, and the exact methods need no help.
-            is_fit = not any(isinstance(term.function, Bounded) for term in terms)
-            if is_basis and is_fit and not working_sets(form):
-                return Free(block, (Gather(W.dimsd, entries) @ W).H, penalty, pinning)
-    return None
-
-
-def _unpenalised(term: Term) -> tuple[Array, Function] | None:
-    """Some entries that the function ignores, and one that holds them too, at no cost at zero."""
-    f = term.function
-    if not (isinstance(f, Box) or (isinstance(f, Norm1) and f.group == 1)):
-        return None
-    is_free = f.weights == 0
-    if isinstance(f, Box):
-        is_free = is_free & np.isneginf(f.lower) & np.isposinf(f.upper)
-    if not np.ndim(is_free) or not 0 < np.count_nonzero(is_free) < term.size:
-        return None
-    f = replace(f, weights=compact(np.where(is_free, np.max(f.weights), f.weights)))
-    if isinstance(f, Box):
-        f = replace(f, lower=compact(np.where(is_free, 0.0, f.lower)))
-    return np.flatnonzero(is_free), f
-
-
 def _with_block(form: Form, free: FreeMap, columns: Array, slope: Array) -> Form:
     """The form with one more block, which has these columns, and with the free entries held."""
     terms, block = list(form.terms), len(form.unknowns)
@@ -109,8 +76,9 @@ def _with_block(form: Form, free: FreeMap, columns: Array, slope: Array) -> Form
         op.column_gain = 1.0 if len(free.terms) == 1 else None
         terms[index] = replace(term, maps={**term.maps, block: op}, offset_source=None)
     for part in free.parts:
-        if part.penalty and part.pinning:
-            terms[form.terms.index(part.penalty)] = replace(part.penalty, function=part.pinning)
+        if part.pinning:
+            (penalty,) = part.penalties
+            terms[form.terms.index(penalty)] = replace(penalty, function=part.pinning)
     unknowns = (*form.unknowns, Unknown(slope.size, free.is_complex))
     linear = {**form.linear, block: slope} if slope.any() else form.linear
     return replace(form, unknowns=unknowns, terms=tuple(terms), linear=linear)

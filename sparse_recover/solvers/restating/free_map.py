@@ -2,36 +2,23 @@
 
 import math
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sparse_recover.arrays import Array, gaussian, length, real_view, separation
-from sparse_recover.operators.base import Operator
-from sparse_recover.solvers.form import Form, Term, cast
-from sparse_recover.solvers.functions import Function
+from sparse_recover.solvers.form import Form, cast
 from sparse_recover.solvers.least_squares import conjugate_gradients
+from sparse_recover.solvers.restating.free_parts import Free
 
 # Up to this many columns are formed at once; more only if a probe finds them ill-conditioned.
 FEW_COLUMNS = 16
 # A decomposition of this many multiplications takes about two seconds.
-MOST_COLUMNS, _MOST_ENTRIES, _MOST_WORK = 1024, 2**24, 10**10
+_MOST_ENTRIES, _MOST_WORK = 2**24, 10**10
 _PROBE_STEPS, _PROBE_MISS, _MOST_CONDITION = (20, 300), 1e-3, 100
 # Weaker directions count as unseen: relative to a column itself, and to the operator's gain for a
 # transform's coefficients, where the rounding of a huge one would swamp all the others.
 _DEPENDENT, FAINT = 1e-13, 1e-8
-
-
-class Free(NamedTuple):
-    """`embedding` puts the free numbers in their block.
-
-    If the block has other entries, `penalty` holds those, and `pinning` would hold all.
-    """
-
-    block: int
-    embedding: Operator
-    penalty: Term | None = None
-    pinning: Function | None = None
 
 
 class FreeMap:
@@ -45,7 +32,7 @@ class FreeMap:
         self.terms = {
             index: term
             for index, term in enumerate(form.terms)
-            if any(part.block in term.maps and term is not part.penalty for part in parts)
+            if any(part.block in term.maps and term not in part.penalties for part in parts)
         }
         self._maps = [
             [term.maps[part.block] for term in self.terms.values() if part.block in term.maps]
@@ -70,13 +57,13 @@ class FreeMap:
 
     @property
     def is_band(self) -> bool:
-        """Whether these are coefficients in one basis, seen through a transform."""
+        """Whether these are some entries or coefficients of one block, under a transform."""
         return len(self.parts) == 1 and self._is_band(0)
 
     def _is_band(self, index: int) -> bool:
         part = self.parts[index]
         is_explicit = all(op.is_explicit for op in (part.embedding, *self._maps[index]))
-        return part.penalty is not None and not is_explicit
+        return not (part.is_whole or is_explicit)
 
     def blocks(self, numbers: Array) -> list[Array]:
         x = [unknown.zeros() for unknown in self.form.unknowns]
@@ -127,10 +114,10 @@ class FreeMap:
     def is_well_conditioned(self) -> bool:
         """Whether conjugate gradients soon meet a random target, and by no huge move."""
         match self.parts, self._maps:
-            case [Free(penalty=None)], [maps] if self._widths == [1] or maps[0].column_gain:
+            case [part], [maps] if part.is_whole and (self._widths == [1] or maps[0].column_gain):
                 return True
         # The certificate serves only one free block, and so gains from joining even tame ones.
-        if (count := self._ends[-1]) <= FEW_COLUMNS and not all(p.penalty for p in self.parts):
+        if (count := self._ends[-1]) <= FEW_COLUMNS and any(p.is_whole for p in self.parts):
             return False
         target = gaussian(count, complex=self.is_complex)
         gain = max(map(self._gain, self.parts))
