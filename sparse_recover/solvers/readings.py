@@ -62,7 +62,9 @@ def revalued(form: Form, point: Point, before: Certificate) -> Certificate:
     # Duals that have run away price even the rounding of the data.
     pairs = zip(form.terms, point.duals, strict=False)
     noise = _EPSILON * sum(term.offset_norm * length(y) for term, y in pairs)
-    rise = abs(value - before.value) + abs(price - before.price) + noise
+    # A fall past the certified optimum is rounding too.
+    fall = before.value - value - min(before.gap, 1) * abs(before.value)
+    rise = max(value - before.value, fall, 0) + abs(price - before.price) + noise
     fits = (term for term in form.terms if term.offset is not None)
     gap, negligible = before.gap, sum(value_at(t, _NEGLIGIBLE * t.offset_norm) for t in fits)
     if rise > negligible and (value or form.linear):
