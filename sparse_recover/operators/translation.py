@@ -8,12 +8,12 @@ import pywt
 import scipy.sparse
 
 from sparse_recover.arrays import gaussian, is_complex, is_single, length
-from sparse_recover.operators.algebra import Identity
+from sparse_recover.operators.algebra import Identity, scaled, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.fourier import Cosine, Fourier
 from sparse_recover.operators.gradient import Gradient
-from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.operators.pointwise import Diagonal, Gather
 from sparse_recover.operators.stack import Stack
 from sparse_recover.operators.wavelet import Wavelet
@@ -53,7 +53,7 @@ def translate(op: Any, convert: Convert, name: str) -> Operator | None:
             return _one_sided(Gradient(op.dims), op.kind) / op.sampling[0]
         case "Convolve1D" | "Smoothing1D" | "MRI2D":
             return convert(op.Op)
-    guess = _guess(op, kind)
+    guess = _repeated(op, convert) if kind in ("BlockDiag", "Kronecker") else _guess(op, kind)
     return guess if guess is not None and _agree(guess, op) else None
 
 
@@ -76,6 +76,29 @@ def _guess(op: Any, kind: str) -> Operator | None:
         case "DWT" | "DWT2D" | "DWTND":
             return _wavelet(op, dims)
     return _fourier(op, dims) if kind.startswith("_FFT") else None
+
+
+def _repeated(op: Any, convert: Convert) -> Operator | None:
+    """One operator on every row of an array, and perhaps another on every column."""
+    if blocks := getattr(op, "ops", None):
+        first, second = Identity(len(blocks)), convert(blocks[0])
+    else:
+        first, second = convert(op.Op1), convert(op.Op2)
+    across = _along(second, (first.shape[1], second.shape[1]), 1)
+    down = _along(first, (first.shape[1], second.shape[0]), 0)
+    return None if across is None or down is None else down @ across
+
+
+def _along(op: Operator, dims: tuple[int, int], axis: int) -> Operator | None:
+    match split_multiple(op):
+        case multiple, []:
+            return scaled(Identity(dims), multiple)
+        case multiple, [Matrix() as matrix]:
+            return scaled(AlongAxis(matrix, dims, axis), multiple)
+        case multiple, [Blur() as blur] if blur.mode != "valid":
+            shape = (dims[0], *blur.dims) if axis else (*blur.dims, dims[1])
+            return scaled(Blur(shape, np.expand_dims(blur.kernel, axis - 1), blur.mode), multiple)
+    return None
 
 
 def _one_sided(gradient: Gradient, kind: str) -> Operator:

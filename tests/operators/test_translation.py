@@ -45,8 +45,15 @@ OURS = {
     "2-D wavelet": signal.DWT2D((16, 32), wavelet="db2", level=2),
     "padded wavelet": signal.DWT2D(SHAPE, level=2),
     "3-D wavelet": signal.DWTND((4, 8, 8), level=2),
+    "a block for each trace": pylops.BlockDiag([signal.Convolve1D(30, PULSE, offset=4)] * 3),
+    "a block for each slice": pylops.BlockDiag([2 * signal.Convolve2D(SHAPE, SPOT, (2, 1))] * 2),
+    "a matrix for each trace": pylops.BlockDiag([pylops.MatrixMult(SPOT)] * 5),
+    "kronecker": pylops.Kronecker(pylops.MatrixMult(SPOT), pylops.MatrixMult(SPOT.T[:2])),
+    "kronecker of columns": pylops.Kronecker(signal.Convolve1D(30, PULSE), pylops.Identity(4)),
 }
 THEIRS = {
+    "unlike blocks": pylops.BlockDiag([pylops.MatrixMult(SPOT), pylops.MatrixMult(-SPOT)]),
+    "ragged blocks": pylops.BlockDiag([pylops.MatrixMult(SPOT), pylops.Identity(2)]),
     "truncating identity": pylops.Identity(5, 9),
     "a pulse for each trace": signal.Convolve1D(SHAPE, random_array((7, 3)), offset=1),
     "long pulse": signal.Convolve1D(4, PULSE),
