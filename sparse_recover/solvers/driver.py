@@ -206,7 +206,7 @@ class _Run:
                 outcome.certificate = revalued(self._given, outcome.point, certificate)
                 if outcome.certificate.error > settings.tol:
                     raise _Finished("optimal_inaccurate", _CANCELLED)
-            doubt = self._method.doubt
+            doubt = self._method.doubt(point, settings.tol * abs(certificate.value))
             raise _Finished("optimal_inaccurate" if doubt else "optimal", doubt)
         if limit:
             raise _Finished("user_limit", limit)

@@ -9,6 +9,8 @@ from sparse_recover.solvers.form import Form, Point
 
 # The objective, the relative gap and the worst relative violation.
 Figures = tuple[float, float, float]
+# Why a point may be more than this above the optimum, although it passed its check; or nothing.
+Doubt = Callable[[Point, float], str]
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Method:
         form: an equivalent form in which the iterates are stated and checked, if not the caller's.
         restore: maps a point of that form to the caller's.
         is_delicate: whether that can amplify rounding, so that the answer must be valued again.
-        doubt: why even an answer that passes its check is not known to be optimal, if so.
+        doubt: a last test, of a point of `form`.
     """
 
     description: str
@@ -75,7 +77,7 @@ class Method:
     form: Form | None = None
     restore: Callable[[Point], Point] = lambda point: point
     is_delicate: bool = False
-    doubt: str = ""
+    doubt: Doubt = lambda point, allowed: ""
 
     def after(self, words: str) -> Method:
         return replace(self, description=f"{words} {self.description}")
@@ -93,13 +95,18 @@ class Restatement:
     back: Callable[[Point], Point]
     words: str = ""
     is_delicate: bool = False
-    doubt: str = ""
+    doubt: Doubt | None = None
 
     def around(self, method: Method) -> Method:
         """A method for `form`, as one for the form that it restates."""
 
         def iterates(warm: WarmStart) -> Iterator[Iterate]:
             return method.iterates(replace(warm, point=warm.point and self.into(warm.point)))
+
+        def doubt(point: Point, allowed: float) -> str:
+            if self.doubt is None:
+                return method.doubt(point, allowed)
+            return self.doubt(method.restore(point), allowed)
 
         return replace(
             method,
@@ -108,5 +115,5 @@ class Restatement:
             form=method.form or self.form,
             restore=lambda point: self.back(method.restore(point)),
             is_delicate=method.is_delicate or self.is_delicate,
-            doubt=method.doubt or self.doubt,
+            doubt=doubt,
         )

@@ -53,7 +53,8 @@ class Layout:
 def lay_out(form: Form, block: int) -> Layout:
     unknown = form.unknowns[block]
     terms = {index: term for index, term in enumerate(form.terms) if block in term.maps}
-    most = max((term.size for term in terms.values() if _is_data(term)), default=0)
+    given = (term for term in terms.values() if _is_data(term) and term.maps[block].is_explicit)
+    most = max((term.size for term in given), default=0)
     ranked = sorted(terms, key=lambda index: _rank(terms[index], most))
     exact = {index: structure.exact_spectrum(terms[index].maps[block]) for index in ranked}
 
@@ -94,6 +95,6 @@ def _is_data(term: Term) -> bool:
 
 
 def _rank(term: Term, most_data: int) -> tuple[bool, ...]:
-    """A few sums, such as a known flux, come after the measurements."""
+    """A few sums, as of the shares in a mixture, come after `most_data` rows of a matrix."""
     is_aside = term.size * _FEW < most_data and all(op.row_gain for op in term.maps.values())
     return not _is_data(term), is_aside, not can_fit(term), not isinstance(term.function, Norm2Ball)

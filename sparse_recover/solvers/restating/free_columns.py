@@ -19,7 +19,7 @@ from sparse_recover.solvers.restating.free_parts import free_part
 
 _DOUBT = (
     "The data hardly see some of the unpenalised unknowns, so a far-off point may be lower, "
-    "and they are too many to check. Give them some weight."
+    "and they are too many to solve for. Give them some weight."
 )
 
 
@@ -32,7 +32,11 @@ def with_free_columns_orthonormal(form: Form) -> Restatement | None:
     if not (free.can_be_formed or free.is_band) or free.is_well_conditioned():
         return None
     if not free.can_be_formed:
-        return Restatement(form, lambda point: point, lambda point: point, doubt=_DOUBT)
+
+        def doubt(point: Point, allowed: float) -> str:
+            return "" if free.is_settled(point.x, allowed / 2) else _DOUBT
+
+        return Restatement(form, lambda point: point, lambda point: point, doubt=doubt)
     columns, noise = free.formed()
     left, values, right = scipy.linalg.svd(columns / noise, full_matrices=False)
     right = right[: (rank := np.count_nonzero(values > 1))]

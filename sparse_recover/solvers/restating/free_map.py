@@ -1,13 +1,15 @@
 """What the terms see of the unknowns that no penalty holds, and how clearly."""
 
 import math
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, gaussian, length, real_view, separation
+from sparse_recover.arrays import Array, gaussian, inner, length, real_view, separation
 from sparse_recover.solvers.form import Form, cast
+from sparse_recover.solvers.functions import SumSquares
 from sparse_recover.solvers.least_squares import conjugate_gradients
 from sparse_recover.solvers.restating.free_parts import Free
 
@@ -16,6 +18,7 @@ FEW_COLUMNS = 16
 # A decomposition of this many multiplications takes about two seconds.
 _MOST_ENTRIES, _MOST_WORK = 2**24, 10**10
 _PROBE_STEPS, _PROBE_MISS, _MOST_CONDITION = (20, 300), 1e-3, 100
+_REFIT_STEPS = 1000
 # Weaker directions count as unseen: relative to a column itself, and to the operator's gain for a
 # transform's coefficients, where the rounding of a huge one would swamp all the others.
 _DEPENDENT, FAINT = 1e-13, 1e-8
@@ -129,6 +132,18 @@ class FreeMap:
             if is_rest_unseen or length(missed) <= _PROBE_MISS:
                 return True
         return False
+
+    def is_settled(self, x: Sequence[Array], allowed: float) -> bool:
+        """Whether conjugate gradients on the free numbers, which go much further along faint
+        directions than a first-order method, lower a sum of squares by less than `allowed`.
+        """
+        fit, *others = self.terms.values()
+        if others or self.form.linear or not isinstance(fit.function, SumSquares):
+            return False
+        residual = self._rows(fit.residual(x))
+        least = inner(residual, residual) - 2 * allowed / fit.function.curvature
+        steps = islice(conjugate_gradients(self._forward, self._adjoint, residual), _REFIT_STEPS)
+        return all(inner(left, left) > least for _, left, _ in steps)
 
     def formed(self) -> tuple[Array, Array]:
         """The columns, and for each the length below which it says nothing."""
