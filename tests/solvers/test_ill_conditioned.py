@@ -55,3 +55,11 @@ def test_matrices_on_both_sides_get_an_exact_step(rows, complex):
     left, right = random_array((rows[0], 9), complex), random_array((7, rows[1]), complex, seed=1)
     x, y = cp.Variable((9, 7), complex=complex), random_array(rows, complex, seed=2)
     assert_agrees(solve(cp.sum_squares(left @ x @ right / 3 - y) + cp.norm1(x)), "ADMM")
+
+
+def test_a_patch_that_only_signs_hold_is_not_called_optimal_early():
+    (B, y), x, weights = blurred(128), cp.Variable((128, 128), nonneg=True), np.ones((128, 128))
+    weights[60:76, 60:76] = 0
+    penalty = cp.sum(cp.multiply(weights, cp.abs(sr.Gradient(x.shape) @ x)))
+    with pytest.warns(sr.NotOptimalWarning, match="some weight"):
+        solve(cp.sum_squares(B @ x - y - 1) + 0.005 * penalty)

@@ -4,6 +4,7 @@ Nearly dependent columns, like ones beside a timestamp, hide a direction along w
 lies far off. No first-order method finds it, and no estimate of the gap sees it.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +13,16 @@ import scipy.linalg
 from sparse_recover.arrays import Array, length, separation
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.matrix import Matrix
+from sparse_recover.operators.pointwise import Gather
 from sparse_recover.solvers.form import Form, Point, Unknown
+from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.iterate import Restatement
 from sparse_recover.solvers.restating.free_map import FAINT, FreeMap
-from sparse_recover.solvers.restating.free_parts import free_part
+from sparse_recover.solvers.restating.free_parts import Free, free_part, held_by_bounds_alone
 
 _DOUBT = (
-    "The data hardly see some of the unpenalised unknowns, so a far-off point may be lower, "
-    "and they are too many to solve for. Give them some weight."
+    "The data hardly see some of the unpenalised unknowns, so a far-off point may be lower. "
+    "Give them some weight."
 )
 
 
@@ -27,16 +30,12 @@ def with_free_columns_orthonormal(form: Form) -> Restatement | None:
     """The free unknowns become one last block."""
     parts = [part for block in range(len(form.unknowns)) if (part := free_part(form, block))]
     if not parts:
-        return None
+        return _with_bounded_in_doubt(form)
     free = FreeMap(form, parts)
     if not (free.can_be_formed or free.is_band) or free.is_well_conditioned():
         return None
     if not free.can_be_formed:
-
-        def doubt(point: Point, allowed: float) -> str:
-            return "" if free.is_settled(point.x, allowed / 2) else _DOUBT
-
-        return Restatement(form, lambda point: point, lambda point: point, doubt=doubt)
+        return _doubting(form, lambda point, allowed: free.is_settled(point.x, allowed))
     columns, noise = free.formed()
     left, values, right = scipy.linalg.svd(columns / noise, full_matrices=False)
     right = right[: (rank := np.count_nonzero(values > 1))]
@@ -67,6 +66,31 @@ def with_free_columns_orthonormal(form: Form) -> Restatement | None:
     return Restatement(
         whole.on_blocks([*kept, len(form.unknowns)]), into, back, words, is_delicate=True
     )
+
+
+def _doubting(form: Form, is_settled: Callable[[Point, float], bool]) -> Restatement:
+    def doubt(point: Point, allowed: float) -> str:
+        return "" if is_settled(point, allowed / 2) else _DOUBT
+
+    return Restatement(form, lambda point: point, lambda point: point, doubt=doubt)
+
+
+def _with_bounded_in_doubt(form: Form) -> Restatement | None:
+    """Entries that only bounds hold are as good as free, where the answer is off those bounds."""
+    if (entries := held_by_bounds_alone(form)) is None:
+        return None
+    box, penalties = form.terms[0].function, tuple(t for t in form.terms if t.offset is None)
+    assert isinstance(box, Box)
+
+    def is_settled(point: Point, allowed: float) -> bool:
+        (x,) = point.x
+        loose = np.flatnonzero(entries & (box.lower < x) & (x < box.upper))
+        if not loose.size:
+            return True
+        part = Free(0, Gather((x.size,), loose).H, penalties)
+        return FreeMap(form, [part]).is_settled(point.x, allowed)
+
+    return _doubting(form, is_settled)
 
 
 def _with_block(form: Form, free: FreeMap, columns: Array, slope: Array) -> Form:

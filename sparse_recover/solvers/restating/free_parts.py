@@ -10,7 +10,7 @@ from sparse_recover.operators.algebra import Identity, factors_of
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.pointwise import Diagonal, Gather
 from sparse_recover.solvers.form import Form, Term
-from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1
+from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1, SumSquares
 from sparse_recover.solvers.functions.base import compact
 from sparse_recover.solvers.working_sets import working_sets
 
@@ -54,6 +54,21 @@ def free_part(form: Form, block: int) -> Free | None:
     if not 1 < np.count_nonzero(is_free) < unknown.size:
         return None
     return Free(block, Gather((unknown.size,), np.flatnonzero(is_free)).H, penalties)
+
+
+def held_by_bounds_alone(form: Form) -> Array | None:
+    """The entries that the other penalties leave to a box, in least squares on one unknown."""
+    if len(form.unknowns) != 1 or len(form.terms) < 3 or form.linear:
+        return None
+    box, *others = form.terms
+    penalties = [term for term in others if term.offset is None]
+    match [term for term in others if term not in penalties]:
+        case [fit] if isinstance(fit.function, SumSquares) and not fit.maps[0].column_gain:
+            f = box.function
+            if box.is_shaping and isinstance(f, Box) and all(map(_has_gaps, penalties)):
+                entries = _reach([fit], 0) & ~_reach(penalties, 0) & (f.weights == 0)
+                return entries if np.count_nonzero(entries) > 1 else None
+    return None
 
 
 def _ignored(f: Function) -> Any:
