@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import with_precision
+from sparse_recover.arrays import Array, with_precision
 from sparse_recover.operators.algebra import (
     Adjoint,
     Product,
@@ -25,6 +25,8 @@ from sparse_recover.operators.stack import Stack
 
 # A matrix with at most this many entries may be formed unasked.
 MOST_DENSIFIED = 250_000
+# So may one with this many columns, which take as many products.
+FEW_COLUMNS = 16
 _LONGEST_ROW = 24
 
 
@@ -58,6 +60,17 @@ def explicit_matrix(op: Operator) -> Any:
     pairs = zip(factors, matrices, strict=True)
     parts: list[Any] = [factor.sparse_matrix() if m is None else m for factor, m in pairs]
     return with_precision(functools.reduce(lambda left, right: left @ right, parts), False)
+
+
+def known_matrix(op: Operator) -> Any:
+    """`explicit_matrix`, or else the sparse one that needs no probing; None if there is neither."""
+    matrix = explicit_matrix(op)
+    return op.sparse_matrix() if matrix is None else matrix
+
+
+def formed_columns(op: Operator) -> Array:
+    """The dense matrix of an operator with few columns."""
+    return np.array([*map(op.apply, np.eye(op.shape[1]))]).T
 
 
 def stored_matrix(op: Operator) -> Any:

@@ -6,11 +6,10 @@ import numpy as np
 
 from sparse_recover.arrays import Array, Map
 from sparse_recover.operators.complement import Complement
+from sparse_recover.operators.given import FEW_COLUMNS, formed_columns
 from sparse_recover.solvers.form import Form, Point
 from sparse_recover.solvers.functions import Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Restatement
-
-_MOST_FORMED = 16
 
 
 def without_free_block(form: Form) -> Restatement | None:
@@ -27,8 +26,8 @@ def without_free_block(form: Form) -> Restatement | None:
         return None
     if free.column_gain and isinstance(columns := getattr(free, "A", None), np.ndarray):
         gain = free.column_gain
-    elif count == 1 or (free.column_gain and count <= _MOST_FORMED):
-        columns = np.array([*map(free.apply, np.eye(count))]).T
+    elif count == 1 or (free.column_gain and count <= FEW_COLUMNS):
+        columns = formed_columns(free)
         gain = np.vdot(columns, columns).real / count
     else:
         return None

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from sparse_recover.arrays import Array, Map, gaussian
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.given import MOST_DENSIFIED, explicit_matrix
+from sparse_recover.operators.given import MOST_DENSIFIED, explicit_matrix, known_matrix
 from sparse_recover.solvers.form import Form, Term
 from sparse_recover.solvers.interior.epigraph import with_epigraphs, without_epigraphs
 from sparse_recover.solvers.interior.path import Solve
@@ -57,7 +57,7 @@ def _couples(term: Term) -> bool:
 
 
 def _dense(op: Operator) -> Array:
-    matrix: Any = op.sparse_matrix() if explicit_matrix(op) is None else explicit_matrix(op)
+    matrix = known_matrix(op)
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 

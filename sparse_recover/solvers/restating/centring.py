@@ -9,12 +9,11 @@ from sparse_recover.arrays import Array, read_only, with_precision
 from sparse_recover.loops import add_multiple
 from sparse_recover.operators.algebra import scaled, split_multiple
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.given import FEW_COLUMNS, explicit_matrix, formed_columns
 from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Norm2, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Restatement
-from sparse_recover.solvers.restating.free_map import FEW_COLUMNS
 from sparse_recover.solvers.restating.free_parts import MOST_WHOLE
 from sparse_recover.threads import kernel, run_split
 
@@ -57,6 +56,8 @@ def _free_columns(maps: list[Operator]) -> Array | None:
             return rows[:, :1]
     if size > MOST_WHOLE or (columns := _dense(maps)) is None:
         return None
+    if len(maps) == 1 and op.column_gain:
+        return columns
     gram = columns.T @ columns
     is_even = gram[0, 0] and np.allclose(gram / gram[0, 0], np.eye(size), 0, 10 * _ROUNDING)
     return columns if is_even else None
@@ -66,10 +67,7 @@ def _dense(maps: list[Operator]) -> Array | None:
     """The maps on top of each other, if they were given dense or have only a few columns."""
     if not all(op.is_real for op in maps):
         return None
-    if (size := maps[0].shape[1]) <= FEW_COLUMNS:
-        matrices = [np.array([*map(op.apply, np.eye(size))]).T for op in maps]
-    else:
-        matrices = [explicit_matrix(op) for op in maps]
+    matrices = [*map(formed_columns if maps[0].shape[1] <= FEW_COLUMNS else explicit_matrix, maps)]
     if not all(isinstance(matrix, np.ndarray) for matrix in matrices):
         return None
     return np.vstack(matrices) if matrices[1:] else matrices[0]

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import Array, gaussian, inner, length, real_view, separation
+from sparse_recover.operators.given import FEW_COLUMNS
 from sparse_recover.solvers.form import Form, cast
 from sparse_recover.solvers.functions import SumSquares
 from sparse_recover.solvers.least_squares import conjugate_gradients
 from sparse_recover.solvers.restating.free_parts import Free
 
-# Up to this many columns are formed at once; more only if a probe finds them ill-conditioned.
-FEW_COLUMNS = 16
 # A decomposition of this many multiplications takes about two seconds.
 _MOST_ENTRIES, _MOST_WORK = 2**24, 10**10
 _PROBE_STEPS, _PROBE_MISS, _MOST_CONDITION = (20, 300), 1e-3, 100

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparse_recover.operators.algebra import OnReal, unrestricted
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.given import known_matrix
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.selections import stacked
 from sparse_recover.operators.stack import Stack
@@ -78,6 +78,6 @@ def _flat(rows: list[Operator]) -> Operator:
     """One matrix, if the rows were given as matrices."""
     op = stacked([unrestricted(row) for row in rows])
     if isinstance(op, Stack) and op.is_explicit:
-        matrix = op.sparse_matrix() if explicit_matrix(op) is None else explicit_matrix(op)
+        matrix = known_matrix(op)
         op = op if matrix is None else Matrix(matrix)
     return op.on_real() if any(isinstance(row, OnReal) for row in rows) else op

@@ -14,7 +14,7 @@ from sparse_recover.operators.algebra import (
     unrestricted,
 )
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.given import known_matrix
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.wrap import stack
@@ -70,9 +70,7 @@ def flattened(A: Operator) -> Operator:
     inner = unrestricted(A)
     if inner.column_gain or not (inner.is_explicit and inner.clinear) or isinstance(inner, Matrix):
         return A
-    matrix = explicit_matrix(inner)
-    matrix = inner.sparse_matrix() if matrix is None else matrix
-    if matrix is None:
+    if (matrix := known_matrix(inner)) is None:
         return A
     flat = Matrix(matrix).reshaped(A.dims, A.dimsd)
     return flat.on_real() if A.real_input else flat
