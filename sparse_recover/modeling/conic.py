@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse
 from cvxpy.reductions.solution import Solution
+from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
 from sparse_recover.arrays import Array, rms
 from sparse_recover.modeling.affine_rules import UnknownAtomError
@@ -61,16 +63,36 @@ def accuracy_options(solver: str, settings: Settings) -> dict[str, Any]:
         "CLARABEL": {"tol_gap_abs": fine, "tol_gap_rel": fine, "tol_feas": fine},
         "ECOS": {"abstol": fine, "reltol": fine, "feastol": fine},
         "SCS": {"eps_abs": tol / 100, "eps_rel": tol / 100},
+        "HIGHS": {"mip_rel_gap": tol / 2, "mip_abs_gap": fine},
     }.get(solver, {})
-    limit = {"CLARABEL": "time_limit", "SCS": "time_limit_secs"}.get(solver)
+    limit = {"CLARABEL": "time_limit", "HIGHS": "time_limit", "SCS": "time_limit_secs"}.get(solver)
     if limit is not None and settings.time_limit not in (None, math.inf):
         options[limit] = max(settings.time_limit - settings.seconds, 1e-3)
     return options
 
 
+def interface(problem: cp.Problem, solver: str) -> Any:
+    """The solver as CVXPY should address it: as one that takes no bounds on its variables.
+
+    For the others CVXPY derives bounds, and takes those of 2 * (A @ x) to be zero.
+    """
+    by_kind = [SOLVER_MAP_CONIC, SOLVER_MAP_QP]
+    known = [solvers[solver] for solvers in by_kind if solver in solvers]
+    if problem.is_qp() and not problem.is_lp():
+        known.reverse()
+    return _without_bounds(type(known[0])) if known and known[0].BOUNDED_VARIABLES else solver
+
+
+@cache
+def _without_bounds(kind: type) -> Any:
+    # CVXPY wants another name for a solver of one's own.
+    changes = {"BOUNDED_VARIABLES": False, "name": lambda self: kind.name(self).lower()}
+    return type(kind.__name__, (kind,), changes)()
+
+
 def solve_as_written(problem: cp.Problem, solver: str, options: dict[str, Any]) -> Solution:
     """`problem.solve` less its warnings, which no thread can filter safely, and its errors."""
-    data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
+    data, chain, inverse = problem.get_problem_data(interface(problem, solver), solver_opts=options)
     solution = chain.invert(chain.solve_via_data(problem, data, solver_opts=options), inverse)
     if solution.status in cp.settings.SOLUTION_PRESENT:
         problem.unpack(solution)

@@ -11,7 +11,7 @@ from cvxpy.reductions.solution import Solution
 
 from sparse_recover.arrays import Array
 from sparse_recover.modeling.balancing import Units, in_units, natural_units, priced
-from sparse_recover.modeling.conic import accuracy_options, solve_as_written
+from sparse_recover.modeling.conic import accuracy_options, interface, solve_as_written
 from sparse_recover.modeling.validation import nodes
 from sparse_recover.modeling.writing import write
 from sparse_recover.operators.atom import Applied
@@ -129,7 +129,7 @@ def _solve_in_given_units(
     solution = solve_as_written(problem, solver, _options(solver, settings))
     if solution.status in cp.settings.ERROR:
         raise cp.error.SolverError(f'{solver} failed; try solver="auto", or restate the model.')
-    data, _, _ = problem.get_problem_data(reader)
+    data, _, _ = problem.get_problem_data(interface(problem, reader))
     units = natural_units(data)
     if _is_near_one(units, in_units(data, units)[1]):
         return solution, ""

@@ -98,3 +98,16 @@ def test_weights_by_a_product_in_three_dimensions():
     Z = cp.Variable((2, 3, 4))
     problem = cp.Problem(cp.Minimize(cp.sum_squares(Z - 1) + cp.sum(cp.abs(Z) @ np.arange(4.0))))
     assert sr.solve(problem).value == pytest.approx(16.5, rel=1e-4)
+
+
+@pytest.mark.parametrize("solver", ["auto", "SCIPY"])
+def test_an_integer_model_with_a_scaled_product_beats_every_rounding(solver):
+    A, signs = random_array((60, 8)), np.sign(random_array(60, seed=1))
+    x = cp.Variable(8)
+
+    def hinge(b):
+        return cp.Minimize(cp.sum(cp.pos(1 - cp.multiply(signs, A @ x + b))) + cp.norm1(x))
+
+    best = min(cp.Problem(hinge(b)).solve("CLARABEL") for b in range(-3, 4))
+    result = sr.solve(cp.Problem(hinge(cp.Variable(integer=True))), solver=solver)
+    assert (result.status, result.value) == ("optimal", pytest.approx(best, rel=1e-4))
