@@ -120,6 +120,22 @@ def test_a_free_slope_on_a_timestamp(name, sign):
     assert result.value == pytest.approx(with_drift(hours).solve("CLARABEL"), rel=1e-4)
 
 
+@pytest.mark.parametrize("loss", [cp.sum_squares, cp.norm1])
+@pytest.mark.parametrize("complex_level", [True, False])
+@pytest.mark.parametrize("gain", [1, 1 + 2j])
+def test_a_rising_slope_on_a_timestamp_in_complex_data(gain, complex_level, loss):
+    hours, A = np.linspace(-12, 12, 60), random_array((60, 6), complex=True)
+
+    def with_drift(time):
+        x, level = cp.Variable(6, complex=True), cp.Variable(complex=complex_level)
+        drift = gain * (level + time * cp.Variable(nonneg=True))
+        return cp.Problem(cp.Minimize(loss(A @ x + drift - gain * (Y + hours)) + cp.norm1(x)))
+
+    result = sr.solve(with_drift(1.7e9 + 3600 * hours))
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(with_drift(hours).solve("CLARABEL"), rel=1e-4)
+
+
 def test_an_answer_that_cancels_past_double_precision_is_not_called_optimal():
     A = np.round(4 * X) + 2.0**46 * np.eye(6)[0]
     with pytest.warns(sr.NotOptimalWarning, match="cancel"):
