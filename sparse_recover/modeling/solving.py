@@ -25,7 +25,7 @@ from sparse_recover.solvers.planner import plan
 from sparse_recover.solvers.restating import restated
 from sparse_recover.solvers.result import Check, Result
 from sparse_recover.solvers.rewrite import simplify
-from sparse_recover.solvers.rounding import rounded_to_single
+from sparse_recover.solvers.rounding import rounded_to_single, with_data_rounding
 from sparse_recover.solvers.splitting import splitting
 
 # Formulations that offer a choice of algorithm pass their own plan as `solver`.
@@ -118,7 +118,7 @@ def _solve_model(
 ) -> Result:
     if not model.form.unknowns:
         return _report(problem, model, Outcome("optimal", "", point=Point([], [])), {}, settings)
-    form, dual_of = simplify(model.form)
+    form, dual_of = simplify(with_data_rounding(model.form, settings.tol))
     form, warm = memory.recall(problem, form, warm_start)
     history: list[Check] = []
 

@@ -52,7 +52,7 @@ class MisfitSearch:
                     if is_late():
                         return None
                     misfit, size = length(residual), max(length(start + change), natural[block])
-                    if misfit <= f.radius + _MET * term.offset_norm:
+                    if misfit <= f.radius + _MET * term.offset_norm + term.leeway:
                         self._searches[index] = start, iter(())
                         break
                     if 2 * _FAR * math.sqrt(square) * size <= misfit * (misfit - f.radius):
@@ -89,7 +89,7 @@ def _separates(form: Form, ray: Mapping[int, Array], sizes: Sequence[float]) -> 
         term = form.terms[index]
         domain = _domain(term.function)
         y = duals[index] = domain.clip_dual(direction)
-        support = domain.conjugate(y)
+        support = domain.conjugate(y) + term.leeway * length(y)
         margin -= support + (0.0 if term.offset is None else inner(y, term.offset))
         magnitude += abs(support) + length(y) * term.offset_norm
     if not margin > 1e-10 * magnitude:

@@ -13,7 +13,7 @@ from sparse_recover.threads import kernel
 # Dividing by a gain loses its digits, so weak modes are used only where the data need them.
 _WEAKEST_GAINS = (1e-8, 1e-13)
 _ROUNDING = 1e-11
-_REFINED_SPREAD = 1e4
+_WIDE_SPREAD = 1e4
 
 
 def can_fit(term: Term) -> bool:
@@ -42,10 +42,12 @@ class Fit:
             self._gains = np.sqrt(squares[self._seen])
             self._spread = self._gains.max() / self._gains.min() if self._seen.size else 1.0
             self._data, least_residual = self._project_data(radius)
-            if least_residual <= radius + _ROUNDING * term.offset_norm:
+            if least_residual <= radius + _ROUNDING * term.offset_norm + term.leeway:
                 break
         else:
             raise InfeasibleError(unfitted(term, radius, least_residual))
+        # Weak modes would amplify the data's rounding.
+        radius += term.leeway / 2 * (self._spread > _WIDE_SPREAD)
         self._slack = math.sqrt(max(radius**2 - least_residual**2, 0))
         # The reciprocal of the multiplier of ½‖Kx − b‖²: zero in an equality.
         self._softness = 1 / f.curvature if isinstance(f, SumSquares) else 0.0
@@ -100,7 +102,7 @@ class Fit:
         if not self._softness:
             dual = self._to_data_space(pull := widened(self._pull))
             # Weak modes are divided by their gains, and their rounding then covers the others.
-            for _ in range(0 if self._spread < _REFINED_SPREAD else 2):
+            for _ in range(0 if self._spread < _WIDE_SPREAD else 2):
                 dual += self._to_data_space(pull - self._from_data_space(dual))
             return dual
         fitted = self._to_data_space(self._pull + self._data / self._softness)

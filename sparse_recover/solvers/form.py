@@ -35,7 +35,8 @@ class Term:
 
     Where the offset is known as the sole map's outer factor times a vector, as Aᵀy is in the
     Dantzig selector, that vector is `offset_source`. The argument that the user wrote is `unit`
-    times as long.
+    times as long. An equality may be missed by the share `rounding` of its offset, which was never
+    known any better.
     """
 
     function: Function
@@ -44,6 +45,7 @@ class Term:
     is_complex: bool = False
     offset_source: Array | None = None
     unit: float = 1.0
+    rounding: float = 0.0
 
     @property
     def size(self) -> int:
@@ -81,6 +83,10 @@ class Term:
     @cached_property
     def offset_norm(self) -> float:
         return 0.0 if self.offset is None else length(self.offset)
+
+    @property
+    def leeway(self) -> float:
+        return self.rounding and self.rounding * self.offset_norm
 
     def reach(self, sizes: Sequence[float]) -> float:
         """‖K‖‖x‖, from the norm of each block."""

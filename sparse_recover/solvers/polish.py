@@ -90,5 +90,6 @@ def _least_squares(
     moving = sum(int(mask.sum()) for mask in free)
     patience = 25 + 3 * moving if moving <= MOST_EXHAUSTED else 25
     missed = stacked(-term.residual(x) for term in equalities.values())
-    change, missed = least_squares(forward, adjoint, missed, _ROUNDING, patience)
-    return [v + d for v, d in zip(x, blocks(change), strict=True)], length(missed) <= _ROUNDING
+    target = _ROUNDING + min(term.rounding for term in equalities.values()) / 2
+    change, missed = least_squares(forward, adjoint, missed, target, patience)
+    return [v + d for v, d in zip(x, blocks(change), strict=True)], length(missed) <= target

@@ -103,7 +103,7 @@ def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> R
     if miss > EXACT * scale and (term.is_equality or term.offset is None):
         scale = term.offset_norm + term.reach(sizes)
     violation = f.violation(z, term.offset_norm or scale, ROUNDING * scale) if miss else 0.0
-    if miss <= EXACT * scale and term.is_equality:
+    if miss <= EXACT * scale + term.leeway and term.is_equality:
         return Reading(inside, 0.0, violation, 0.0, False, scale)
     can_be_exact = all(
         op.is_explicit or op.spectrum is not None or op.shape[1] <= MOST_EXHAUSTED

@@ -1,15 +1,60 @@
-"""Round an answer to single precision, if it is as good there."""
+"""Single precision at both ends: data that were rounded to it, and answers that may be."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from sparse_recover.arrays import with_precision
+from sparse_recover.arrays import Array, gaussian, real_view, with_precision
 from sparse_recover.solvers.driver import Outcome
-from sparse_recover.solvers.form import Form, Point
+from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.readings import revalued
+
+# A product or a transform in single precision is off by less than this share of its length.
+_SINGLE_ERROR = 1e-6
+_LEAST_FILLED = 4
+_ROW_PROBES, _EVEN_ROWS = 4, 0.01
+
+
+def with_data_rounding(form: Form, tol: float) -> Form:
+    """Equalities on data from single precision are met to that precision's rounding.
+
+    Taken literally, the rounding makes redundant rows contradict each other, and is fitted by
+    as many non-zeros as there are rows.
+    """
+
+    def marked(term: Term) -> Term:
+        if not (term.is_equality and term.offset is not None and _fills_single(term.offset)):
+            return term
+        evenness = min(1.0, _row_evenness(term) / _EVEN_ROWS)
+        return replace(term, rounding=min(_SINGLE_ERROR * evenness, tol / 2))
+
+    return replace(form, terms=tuple(map(marked, form.terms)))
+
+
+def _fills_single(values: Array) -> bool:
+    """Whether they have the digits of single precision: no more, and more than round numbers.
+
+    The type does not tell, since CVXPY widens its constants.
+    """
+    parts = real_view(np.ascontiguousarray(with_precision(values, False)))
+    bits = parts.view(np.uint64)
+    if np.bitwise_or.reduce(bits) % 2**29 or np.count_nonzero(bits % 2**32) < _LEAST_FILLED:
+        return False
+    return bool((parts % 1).any() or np.abs(parts).max() > 2**24)
+
+
+def _row_evenness(term: Term) -> float:
+    """A matrix's shortest row against its longest, roughly. Each row has its own rounding."""
+    if not all(op.is_explicit for op in term.maps.values()):
+        return 1.0
+    sizes = sum(
+        np.abs(op.apply(gaussian(op.shape[1], complex=False, seed=seed)))
+        for op in term.maps.values()
+        for seed in range(_ROW_PROBES)
+    )
+    return float(np.min(sizes, where=sizes > 0, initial=np.inf) / (np.max(sizes) or 1.0))
 
 
 def rounded_to_single(form: Form, outcome: Outcome, tol: float) -> Outcome | None:

@@ -122,17 +122,18 @@ class _Finish:
 
     def _fit(self, support: Array, c: Array) -> Array | None:
         """Sparse coefficients that fit the data to rounding."""
-        values, exact = c[support], _ROUNDING * length(self._y)
+        values, size, leeway = c[support], length(self._y), self._data.leeway
+        exact = _ROUNDING * size
         for _ in range(_ROUNDS):
             residual = self._y - self._combine(support, values)
             before = length(residual)
-            target = max(exact, 1e-3 * before)
+            target = max(exact, leeway / 10, 1e-3 * before)
             change, residual = self._solve(*self._maps(support), residual, target, patience=3)
             values, missed = values + change, length(residual)
-            if missed <= exact:
-                kept = self._strength(values) > 1e3 * missed * np.abs(values).max() / length(
-                    self._y
-                )
+            if missed <= exact + leeway / 2:
+                # The data's rounding is spread evenly, unlike the error of the solve.
+                dust = 4 * length(values) / self._y.size**0.5 if leeway else 1e3 * abs(values).max()
+                kept = self._strength(values) > dust * missed / size
                 if kept.all():
                     return self._spread(support, values)
                 support, values = support[kept], values[kept]
@@ -140,7 +141,7 @@ class _Finish:
             # What is not explained acts as noise: entries below it go, and those above it come.
             pull = self._strength(self._correlate(residual))
             noise = rms(pull)
-            gain = (length(self._y) / length(values)) ** 2 if values.any() else 0.0
+            gain = (size / length(values)) ** 2 if values.any() else 0.0
             kept = self._strength(values) * gain > 2 * noise
             pull[support] = 0
             new = np.flatnonzero(pull > 3.5 * noise) if missed > 2e-3 * before else support[:0]

@@ -109,7 +109,9 @@ def _solver(data: Term, weights: Array, nonneg: bool) -> _Solver | None:
     ):
         return None
     if isinstance(f, Norm2Ball):
-        return "basis pursuit", lambda _: explicit.pursuit_iterates(A, y, f.radius, weights, nonneg)
+        return "basis pursuit", lambda _: explicit.pursuit_iterates(
+            A, y, f.radius, weights, nonneg, data.leeway / 2
+        )
     if isinstance(f, Norm2):
         return "the square-root lasso", lambda _: _scaled(
             explicit.root_lasso_iterates(A, y, weights / f.weight, nonneg), f.weight

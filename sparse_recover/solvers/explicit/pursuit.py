@@ -41,11 +41,13 @@ _Goal = Callable[[float, float, float], float]
 Pairs = Iterator[tuple[Array, Array]]
 
 
-def pursuit_iterates(A: Any, y: Array, radius: float, weights: Array, nonneg: bool) -> Pairs:
+def pursuit_iterates(
+    A: Any, y: Array, radius: float, weights: Array, nonneg: bool, rounding: float = 0.0
+) -> Pairs:
     """Yield (x, ν) on the way to the least Σ weights·|x| with ‖Ax − y‖ ≤ radius.
 
     At the end −Aᵀν is a subgradient of the objective. If no x meets the constraint, the
-    last one has the least residual.
+    last one has the least residual. A residual within the data's `rounding` counts as none.
     """
 
     def goal(misfit: float, slope: float, _: float) -> float:
@@ -53,7 +55,7 @@ def pursuit_iterates(A: Any, y: Array, radius: float, weights: Array, nonneg: bo
 
     if length(y) <= radius:
         return iter([(np.zeros(A.shape[1]), np.zeros(len(y)))])
-    return _Search(LassoSolver(A, y, weights, nonneg), goal, radius).iterates()
+    return _Search(LassoSolver(A, y, weights, nonneg), goal, radius, rounding).iterates()
 
 
 def root_lasso_iterates(A: Any, y: Array, weights: Array, nonneg: bool) -> Pairs:
@@ -78,8 +80,12 @@ def budget_iterates(A: Any, y: Array, budget: float, weights: Array) -> Pairs:
 class _Search:
     """Looks for the multiple that meets `goal`. The residual need not fall below `least`."""
 
-    def __init__(self, solver: LassoSolver, goal: _Goal, least: float = 0.0) -> None:
-        self.solver, self.goal, self.least = solver, goal, least
+    def __init__(
+        self, solver: LassoSolver, goal: _Goal, least: float = 0.0, rounding: float = 0.0
+    ) -> None:
+        self.solver, self.goal, self.least = solver, goal, least + rounding
+        # Smaller entries are zero.
+        self.dust = EXACT_FIT * solver.y_norm + rounding / 4
         self.scale = solver.stride * (solver.entry_scale(solver.correlations) or 1.0)
         self.answer: tuple[Array, Array] | None = None
 
@@ -104,13 +110,14 @@ class _Search:
                 if abs(target - scale) <= 1e-9 * scale or high - low <= ROUNDING * low:
                     target = min(target, high)
                     multiplier = -segment.dual - segment.rest / target
-                    self.answer = _point(solver, segment, target), multiplier
+                    self.answer = _point(solver, segment, target, self.dust), multiplier
                     return
                 target = min(max(target, solver.stride * scale), scale / solver.stride)
             else:
                 entry = solver.entry_scale(_unexplained(solver, segment)) if unchanged else scale
-                if (misfit <= self.least or entry == 0) and _holds_at_zero(solver, segment):
-                    self.answer = _point(solver, segment, 0.0), -segment.dual
+                is_fitted = misfit <= self.least or entry == 0
+                if is_fitted and _holds_at_zero(solver, segment, self.dust):
+                    self.answer = _point(solver, segment, 0.0, self.dust), -segment.dual
                     return
                 target = solver.stride * min(scale, entry or scale)
             self.scale = target if low < target < high else math.sqrt(low * high)
@@ -146,19 +153,15 @@ def _unexplained(solver: LassoSolver, segment: _Segment) -> Array:
     return correlations * (np.abs(correlations) > 10 * ROUNDING * length(segment.rest))
 
 
-def _holds_at_zero(solver: LassoSolver, segment: _Segment) -> bool:
+def _holds_at_zero(solver: LassoSolver, segment: _Segment, dust: float) -> bool:
     """Whether the least-squares fit keeps the members' signs, up to rounding."""
     members = solver.members
     signed = solver.nonneg | (solver.weights[solver.working.columns[members]] > 0)
-    return not (signed & (solver.signs[members] * segment.fit < -_dust(solver))).any()
+    return not (signed & (solver.signs[members] * segment.fit < -dust)).any()
 
 
-def _dust(solver: LassoSolver) -> float:
-    return EXACT_FIT * solver.y_norm
-
-
-def _point(solver: LassoSolver, segment: _Segment, scale: float) -> Array:
+def _point(solver: LassoSolver, segment: _Segment, scale: float, dust: float) -> Array:
     values = segment.fit - scale * segment.shrinkage
     x = np.zeros(solver.x.size)
-    x[solver.members] = values * ((values if solver.nonneg else np.abs(values)) > _dust(solver))
+    x[solver.members] = values * ((values if solver.nonneg else np.abs(values)) > dust)
     return solver.working.spread(x)
