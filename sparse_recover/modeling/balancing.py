@@ -8,11 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
-from cvxpy.constraints import NonNeg, Zero
+import scipy.spatial
+from cvxpy.constraints import Zero
 
 from sparse_recover.arrays import Array
 
 _RUIZ_PASSES = 3
+# Columns of this many entries are compared, first in a random sketch, for an angle under this.
+_LEAST_ENTRIES, _SKETCH, _PARALLEL = 4, 8, 0.01
+# A solver that gets the model as written is believed only on quantities of these sizes.
+_SMALLEST, _LARGEST = 1e-2, 1e5
 
 
 class Units(NamedTuple):
@@ -49,6 +54,17 @@ def natural_units(data: dict[str, Any]) -> Units:
     return Units(np.exp(-factors[cones] - factors[-1]), np.exp(factors[count:-1] - factors[-1]))
 
 
+def is_near_one(units: Units, price: float = 1.0) -> bool:
+    sizes = np.concatenate([*units, [price]])
+    return sizes.min() >= _SMALLEST and sizes.max() <= _LARGEST
+
+
+def centred_at(data: dict[str, Any], origin: Array) -> dict[str, Any]:
+    """The data for the move from `origin`, in which any large offsets have cancelled."""
+    slope = data["c"] + (data["P"] @ origin if "P" in data else 0)
+    return data | {"b": data["b"] - data["A"] @ origin, "c": slope}
+
+
 def in_units(data: dict[str, Any], units: Units) -> tuple[dict[str, Any], float]:
     """The rescaled data, and the unit of its objective."""
     rows, columns = map(scipy.sparse.diags_array, (1 / units.rows, units.columns))
@@ -61,16 +77,57 @@ def in_units(data: dict[str, Any], units: Units) -> tuple[dict[str, Any], float]
     return priced(data | scaled, price or 1.0), price or 1.0
 
 
+def with_columns_apart(data: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+    """The data in variables u, and T with x = T u, such that no two columns are nearly parallel.
+
+    An intercept beside a feature with a large mean hides a direction from the solver and from us.
+    """
+    A = scipy.sparse.csr_array(data["A"])
+    # The short rows of bounds and penalties say nothing of how the data see a column.
+    A = A[np.diff(A.indptr) > 2].tocsc()
+    lengths, counts = scipy.sparse.linalg.norm(A, axis=0), np.diff(A.indptr)
+    (long,) = np.nonzero((counts >= _LEAST_ENTRIES) & (lengths > 0))
+    sketch = A[:, long].T @ np.random.default_rng(0).standard_normal((A.shape[0], _SKETCH))
+    sketch /= np.linalg.norm(sketch, axis=1, keepdims=True) * np.sign(sketch[:, :1])
+    nearest = scipy.spatial.KDTree(sketch).query(sketch, [2], distance_upper_bound=2 * _PARALLEL)
+    suspects = long[np.isfinite(nearest[0][:, 0])]
+    change = scipy.sparse.eye_array(A.shape[1], format="lil")
+    while suspects.size:
+        pivot = suspects[counts[suspects].argmin()]
+        suspects = suspects[suspects != pivot]
+        shares = (A[:, suspects].T @ A[:, [pivot]]).toarray()[:, 0] / lengths[pivot]
+        is_parallel = np.abs(shares) >= (1 - _PARALLEL**2 / 2) * lengths[suspects]
+        found, multiples = suspects[is_parallel], shares[is_parallel] / lengths[pivot]
+        left = A[:, found] - A[:, [pivot]] @ scipy.sparse.csr_array(multiples[None])
+        # Of a mere copy, only rounding would be left.
+        is_new = scipy.sparse.linalg.norm(left, axis=0) > 1e-13 * lengths[found]
+        change[pivot, found[is_new]] = -multiples[is_new]
+        suspects = suspects[~is_parallel]
+    T = change.tocsc()
+    mixed = {"A": (data["A"] @ T).tocsc(), "c": T.T @ data["c"]}
+    return data | mixed | ({"P": (T.T @ data["P"] @ T).tocsc()} if "P" in data else {}), T
+
+
+def with_even_rows(data: dict[str, Any]) -> dict[str, Any]:
+    """The rows in their natural units, which leaves integer variables as they are."""
+    rows = natural_units(data).rows
+    return data | {
+        "A": (scipy.sparse.diags_array(1 / rows) @ data["A"]).tocsc(),
+        "b": data["b"] / rows,
+    }
+
+
 def priced(data: dict[str, Any], price: float) -> dict[str, Any]:
     """The data with its objective in units of `price`."""
     return data | {key: data[key] / price for key in ("c", "P") if key in data}
 
 
 def _cone_of_each_row(data: dict[str, Any]) -> Array:
-    # A linear constraint's rows share a unit too, so that a row of mere rounding stays small.
+    # An equality's rows share a unit too, so that a row of mere rounding stays small.
     dims, constraints = data["dims"], data["param_prob"].constraints
     sizes = [
-        *(c.size for c in constraints if isinstance(c, Zero | NonNeg)),
+        *(c.size for c in constraints if isinstance(c, Zero)),
+        *[1] * dims.nonneg,
         *dims.soc,
         *(side * (side + 1) // 2 for side in dims.psd),
         *[3] * (dims.exp + len(dims.p3d)),

@@ -1,7 +1,7 @@
 """Hand a Form to a conic solver, as a real problem in which everything is of order one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -71,7 +71,7 @@ def accuracy_options(solver: str, settings: Settings) -> dict[str, Any]:
     return options
 
 
-def interface(problem: cp.Problem, solver: str) -> Any:
+def _interface(problem: cp.Problem, solver: str) -> Any:
     """The solver as CVXPY should address it: as one that takes no bounds on its variables.
 
     For the others CVXPY derives bounds, and takes those of 2 * (A @ x) to be zero.
@@ -90,10 +90,19 @@ def _without_bounds(kind: type) -> Any:
     return type(kind.__name__, (kind,), changes)()
 
 
-def solve_as_written(problem: cp.Problem, solver: str, options: dict[str, Any]) -> Solution:
+def solve_as_written(
+    problem: cp.Problem,
+    solver: str,
+    options: dict[str, Any],
+    change: Callable[[dict[str, Any]], dict[str, Any]] = lambda data: data,
+) -> Solution:
     """`problem.solve` less its warnings, which no thread can filter safely, and its errors."""
-    data, chain, inverse = problem.get_problem_data(interface(problem, solver), solver_opts=options)
-    solution = chain.invert(chain.solve_via_data(problem, data, solver_opts=options), inverse)
+    data, chain, inverse = problem.get_problem_data(
+        _interface(problem, solver), solver_opts=options
+    )
+    solution = chain.invert(
+        chain.solve_via_data(problem, change(data), solver_opts=options), inverse
+    )
     if solution.status in cp.settings.SOLUTION_PRESENT:
         problem.unpack(solution)
     return solution

@@ -12,6 +12,7 @@ from sparse_recover.operators.algebra import Identity, scaled, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.fourier import Cosine, Fourier
+from sparse_recover.operators.given import MOST_DENSIFIED
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.operators.pointwise import Diagonal, Gather
@@ -54,7 +55,9 @@ def translate(op: Any, convert: Convert, name: str) -> Operator | None:
         case "Convolve1D" | "Smoothing1D" | "MRI2D":
             return convert(op.Op)
     guess = _repeated(op, convert) if kind in ("BlockDiag", "Kronecker") else _guess(op, kind)
-    return guess if guess is not None and _agree(guess, op) else None
+    if guess is not None and _agree(guess, op):
+        return guess
+    return _small_blocks(op.ops, name) if kind == "BlockDiag" else None
 
 
 def _guess(op: Any, kind: str) -> Operator | None:
@@ -76,6 +79,14 @@ def _guess(op: Any, kind: str) -> Operator | None:
         case "DWT" | "DWT2D" | "DWTND":
             return _wavelet(op, dims)
     return _fourier(op, dims) if kind.startswith("_FFT") else None
+
+
+def _small_blocks(blocks: Any, name: str) -> Operator | None:
+    """Several small matrices as one sparse one, on which the exact methods work."""
+    is_plain = all(type(b).__name__ == "MatrixMult" and b.A.shape == b.shape for b in blocks)
+    if not is_plain or sum(b.A.size for b in blocks) > MOST_DENSIFIED:
+        return None
+    return Matrix(scipy.sparse.block_diag([b.A for b in blocks], format="csr"), name)
 
 
 def _repeated(op: Any, convert: Convert) -> Operator | None:

@@ -1,5 +1,6 @@
 """Atoms with no rule of ours go to a conic solver, and still keep the promise."""
 
+import itertools
 import warnings
 
 import cvxpy as cp
@@ -111,3 +112,61 @@ def test_an_integer_model_with_a_scaled_product_beats_every_rounding(solver):
     best = min(cp.Problem(hinge(b)).solve("CLARABEL") for b in range(-3, 4))
     result = sr.solve(cp.Problem(hinge(cp.Variable(integer=True))), solver=solver)
     assert (result.status, result.value) == ("optimal", pytest.approx(best, rel=1e-4))
+
+
+@pytest.mark.parametrize("level", [1e6, 1e8])
+@pytest.mark.parametrize("name", ["quadratic", "p-norm", "logistic"])
+def test_an_intercept_takes_up_a_large_level(name, level):
+    A, y = random_array((20, 8)), random_array(20, seed=1)
+
+    def model(level):
+        x, b = cp.Variable(8), cp.Variable()
+        loss = {
+            "quadratic": cp.quad_form(A @ x + b - (y + level), np.eye(20) + 0.1),
+            "p-norm": 5 * cp.pnorm(A @ x + b - (y + level), 1.5),
+            "logistic": cp.sum(cp.logistic(-cp.multiply(np.sign(y), (A + level) @ x + b))),
+        }[name]
+        return cp.Problem(cp.Minimize(loss + cp.norm1(x)))
+
+    result = sr.solve(model(level))
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(model(0).solve("CLARABEL"), rel=1e-4)
+
+
+def test_a_small_objective_is_not_taken_for_zero():
+    X = cp.Variable((4, 5))
+    misfit = random_array((8, 20)) @ cp.vec(X, "C") - random_array(8, seed=1)
+    result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(misfit) + 1e-12 * cp.normNuc(X))))
+    expected = cp.Problem(cp.Minimize(cp.normNuc(X)), [misfit == 0]).solve("CLARABEL")
+    assert (result.status, result.value / 1e-12) == ("optimal", pytest.approx(expected, rel=1e-4))
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1, 1e5])
+def test_a_squared_hinge_that_reaches_zero(unit):
+    misfit = random_array((10, 20)) @ cp.Variable(20) - unit * random_array(10, seed=1)
+    result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(cp.pos(misfit)))))
+    assert (result.status, result.value) == ("optimal", 0)
+
+
+def test_each_row_of_an_inequality_holds_in_its_own_units():
+    loads, worth = abs(random_array((2, 10))), abs(random_array(10, seed=1))
+    units, z = np.array([1, 1e-7]), cp.Variable(10, boolean=True)
+    fits = (units[:, None] * loads) @ z <= 2 * units
+    choices = np.array([*itertools.product([0, 1], repeat=10)])
+    best = (choices @ worth)[(choices @ loads.T <= 2).all(axis=1)].max()
+    result = sr.solve(cp.Problem(cp.Maximize(worth @ z), [fits]))
+    assert (result.status, result.value) == ("optimal", pytest.approx(best))
+
+
+def test_integer_least_squares_needs_a_named_solver():
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(cp.Variable(3, integer=True) - 0.8)))
+    with pytest.raises(ValueError, match="solver= naming"):
+        sr.solve(problem)
+    assert sr.solve(problem, solver="ECOS_BB").x == pytest.approx(1)
+
+
+def test_an_unbounded_integer_model_has_no_answer():
+    z = cp.Variable(8, integer=True)
+    with pytest.warns(sr.NotOptimalWarning):
+        result = sr.solve(cp.Problem(cp.Minimize(cp.sum(z)), [z <= 1]))
+    assert (result.status, result.x) == ("infeasible_or_unbounded", None)

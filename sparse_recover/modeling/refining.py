@@ -1,0 +1,132 @@
+"""Clarabel on a model in its natural units, solved again until the answer can be confirmed."""
+
+import math
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.elementwise.huber import HuberAtom
+from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.quad_form import QuadForm
+from cvxpy.reductions.solution import Solution
+
+from sparse_recover.arrays import Array, gaussian
+from sparse_recover.modeling.balancing import (
+    centred_at,
+    in_units,
+    is_near_one,
+    natural_units,
+    priced,
+    with_columns_apart,
+)
+from sparse_recover.modeling.validation import nodes
+
+UNCONFIRMED = "The answer could not be confirmed; bring the data near unit scale."
+_MOST_ROUNDS = 4
+# Their cones mix a quantity with its square, so they cannot be rescaled and can be met too loosely.
+_POWERS = Power | QuadForm | cp.quad_over_lin | HuberAtom
+# Changes to a variable of these shares of its size, and of its way since the first answer, are
+# only rounding.
+_ROUNDING, _SETTLED = 1e-11, 1e-4
+
+
+class _Answer(NamedTuple):
+    """`slip` bounds the error of the objective, whose part without constants has this `size`."""
+
+    solution: Solution
+    x: Array
+    size: float
+    slip: float
+
+
+def solve_refined(
+    problem: cp.Problem, options: Callable[[], dict[str, Any]], tol: float
+) -> tuple[Solution, str]:
+    """The solution, which the variables then hold, and any reason to doubt it."""
+    data, chain, inverse = problem.get_problem_data("CLARABEL", solver_opts={})
+    data, mix = with_columns_apart(data)
+
+    def attempt(origin: Array | None, size: float) -> _Answer:
+        """In the units that are natural around `origin`, for an objective of at most `size`."""
+        local = data if origin is None else centred_at(data, origin)
+        units = natural_units(local)
+        scaled, price = in_units(local, units)
+        # A gap below one is measured absolutely.
+        scaled, price = priced(scaled, min(size / price, 1)), min(size, price)
+        raw = chain.solve_via_data(problem, scaled, solver_opts=options())
+        if str(raw.status) == "NumericalError":
+            # Repeated equalities, as in a real image's Fourier samples, need a firmer pivot.
+            firmer = options() | {"static_regularization_constant": 1e-6}
+            raw = chain.solve_via_data(problem, scaled, solver_opts=firmer)
+        move, z = raw.x * units.columns, raw.z * (price / units.rows)
+        x = move if origin is None else origin + move
+        value = x @ (data["c"] + (data["P"] @ x / 2 if "P" in data else 0))
+        counts = {name: getattr(raw, name) for name in ("status", "solve_time", "iterations")}
+        solution = chain.invert(SimpleNamespace(x=mix @ x, z=z, obj_val=value, **counts), inverse)
+        if solution.status not in cp.settings.SOLUTION_PRESENT:
+            return _Answer(solution, x, math.inf, math.inf)
+        problem.unpack(solution)
+        slip = abs(problem.value - solution.opt_val) - 1e-15 * abs(problem.value)
+        slip += _dual_error(local, move, z, np.abs(x))
+        return _Answer(solution, x, abs(value), math.inf if math.isnan(slip) else slip)
+
+    first = best = latest = attempt(None, math.inf)
+    if first.solution.status in cp.settings.ERROR:
+        raise cp.error.SolverError("Clarabel failed; bring the data near unit scale.")
+    if first.solution.status in cp.settings.INF_OR_UNB:
+        problem.unpack(first.solution)
+        is_believed = is_near_one(natural_units(data)) or not any(
+            isinstance(node, _POWERS) for node in nodes(problem)
+        )
+        return first.solution, "" if is_believed else UNCONFIRMED
+    for count in range(_MOST_ROUNDS):
+        if first.solution.status == "user_limit":
+            break
+        if count:
+            # The second round only prices the objective anew.
+            latest = attempt(best.x if count > 1 else None, best.size + best.slip)
+            best = min(best, latest, key=lambda answer: answer.slip)
+        if best is latest and _is_confirmed(problem, best, first.solution.primal_vars, tol):
+            best.solution.status = "optimal"
+            return best.solution, ""
+    problem.unpack(best.solution)
+    return best.solution, "" if best.solution.status == "user_limit" else UNCONFIRMED
+
+
+def _is_confirmed(
+    problem: cp.Problem, answer: _Answer, first: Mapping[int, Array], tol: float
+) -> bool:
+    """Whether the objective is known to within `tol`, or is zero but for rounding."""
+    if answer.slip <= tol * answer.size / 2 or problem.objective.expr.is_constant():
+        return True
+    parts = [problem.objective.expr, *_summands(problem.objective.expr)]
+    before, values = [part.value for part in parts], [(v, v.value) for v in problem.variables()]
+    for variable, value in values:
+        step = _ROUNDING * np.max(abs(value)) + _SETTLED * np.max(abs(value - first[variable.id]))
+        push = np.abs(gaussian(variable.size, complex=False)).reshape(variable.shape)
+        variable.save_value(value + step * push)
+    with np.errstate(all="ignore"):
+        noises = [np.max(abs(part.value - old)) for part, old in zip(parts, before, strict=True)]
+    for variable, value in values:
+        variable.save_value(value)
+    sizes = [np.max(np.abs(old)) for old in before]
+    is_signed = isinstance(problem.objective, cp.Minimize) and parts[0].is_nonneg()
+    sizes[0] = min(answer.slip + answer.size, sizes[0] if is_signed else math.inf)
+    return all(size <= noise < math.inf for size, noise in zip(sizes, noises, strict=True))
+
+
+def _summands(e: cp.Expression) -> list[cp.Expression]:
+    """The outermost atoms that are not affine."""
+    if e.is_affine():
+        return []
+    return [s for arg in e.args for s in _summands(arg)] if isinstance(e, AffAtom) else [e]
+
+
+def _dual_error(data: dict[str, Any], x: Array, z: Array, reach: Array) -> float:
+    """The duality gap, and the worth of the dual residual if each entry were off by its `reach`."""
+    slope = data["c"] + (data["P"] @ x if "P" in data else 0)
+    bounds = np.nan_to_num(data["b"], posinf=0)
+    return abs(slope @ x + bounds @ z) + np.abs(slope + data["A"].T @ z) @ reach
