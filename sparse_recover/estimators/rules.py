@@ -78,11 +78,13 @@ def block_sides(shape: Shape, width: int | None = None, spacing: int = 1) -> Sha
 
 def block_magnitudes(x: Array, sides: Shape, spacing: int = 1) -> Array:
     """The root mean square of each entry's block, whose members lie `spacing` apart."""
-    energy = np.abs(x) ** 2
+    # In this unit, squares neither overflow nor vanish in single precision.
+    unit = (sizes := np.abs(x)).max(initial=0) or 1
+    energy = (sizes / unit) ** 2
     for axis, side in enumerate(sides):
         shifts = spacing * (np.arange(side) - side // 2)
         energy = filtered(energy, axis, np.full(side, 1 / side), shifts)
-    return np.sqrt(energy)
+    return unit * np.sqrt(energy)
 
 
 def as_levels(value: Any, name: str, shape: Shape) -> Array:

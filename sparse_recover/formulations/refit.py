@@ -9,13 +9,13 @@ import scipy.linalg
 import scipy.optimize
 import scipy.sparse
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, gaussian, positive_multiple
 from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1
 from sparse_recover.formulations.session import Session
 from sparse_recover.modeling import Result
 from sparse_recover.modeling.warning import warned
-from sparse_recover.operators import Mask
+from sparse_recover.operators import Mask, Operator
 
 # Factorising more entries than this takes longer than iterating.
 _MOST_FACTORISED = 2**22
@@ -26,12 +26,23 @@ def in_synthesis_form(data: Measurement, penalty: L1) -> Measurement:
     W = penalty.transform
     if W is None:
         return data
-    if not (W.row_gain and W.column_gain and (W.is_real or data.is_complex)) or data.nonneg:
+    gain = orthogonal_gain(W)
+    if not (gain and (W.is_real or data.is_complex)) or data.nonneg:
         raise ValueError(
             "refit=True needs coefficients that are free of each other: an orthonormal transform, "
             "and no nonneg. For a redundant frame W, pass A @ W.H as the operator instead."
         )
-    return replace(data, A=data.A @ W.H * (1 / W.row_gain))
+    return replace(data, A=data.A @ W.H * (1 / gain))
+
+
+def orthogonal_gain(W: Operator) -> float | None:
+    """g, if W Wᴴ = Wᴴ W = g I. A matrix does not say so itself."""
+    if W.row_gain and W.column_gain:
+        return W.row_gain
+    if W.shape[0] != W.shape[1]:
+        return None
+    probe = gaussian(W.shape[0], complex=not W.is_real)
+    return positive_multiple(W.apply(W.apply_adjoint(probe)), probe, 1e-6)
 
 
 def refitted(session: Session, data: Measurement, first: Result, floor: Any = 0.0) -> Result:

@@ -23,7 +23,7 @@ from sparse_recover.formulations.models import (
     uncorrelated,
     within_radius,
 )
-from sparse_recover.formulations.refit import in_synthesis_form, refitted
+from sparse_recover.formulations.refit import in_synthesis_form, orthogonal_gain, refitted
 from sparse_recover.formulations.selection import choose_multiple, fit_chosen, fit_within_noise
 from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.modeling import Result
@@ -168,4 +168,4 @@ def _fit_and_refit(
     result = refitted(session, free, fit(free, L1(None, penalty.weights)))
     if W is None or result.x is None:
         return result
-    return replace(result, x=W.H @ result.x / W.row_gain)
+    return replace(result, x=W.H @ result.x / orthogonal_gain(W))

@@ -80,14 +80,14 @@ def _interface(problem: cp.Problem, solver: str) -> Any:
     known = [solvers[solver] for solvers in by_kind if solver in solvers]
     if problem.is_qp() and not problem.is_lp():
         known.reverse()
-    return _without_bounds(type(known[0])) if known and known[0].BOUNDED_VARIABLES else solver
+    return _without_bounds(known[0]) if known and known[0].BOUNDED_VARIABLES else solver
 
 
 @cache
-def _without_bounds(kind: type) -> Any:
+def _without_bounds(solver: Any) -> Any:
     # CVXPY wants another name for a solver of one's own.
-    changes = {"BOUNDED_VARIABLES": False, "name": lambda self: kind.name(self).lower()}
-    return type(kind.__name__, (kind,), changes)()
+    changes = {"BOUNDED_VARIABLES": False, "name": lambda self: solver.name().lower()}
+    return type("WithoutBounds", (type(solver),), changes)()
 
 
 def solve_as_written(

@@ -7,7 +7,7 @@ import numpy as np
 import pywt
 import scipy.sparse
 
-from sparse_recover.arrays import gaussian, is_complex, is_single, length
+from sparse_recover.arrays import gaussian, is_complex, is_single, length, with_precision
 from sparse_recover.operators.algebra import Identity, scaled, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.blur import Blur
@@ -86,7 +86,8 @@ def _small_blocks(blocks: Any, name: str) -> Operator | None:
     is_plain = all(type(b).__name__ == "MatrixMult" and b.A.shape == b.shape for b in blocks)
     if not is_plain or sum(b.A.size for b in blocks) > MOST_DENSIFIED:
         return None
-    return Matrix(scipy.sparse.block_diag([b.A for b in blocks], format="csr"), name)
+    parts = [scipy.sparse.coo_array(with_precision(b.A, False)) for b in blocks]
+    return Matrix(scipy.sparse.block_diag(parts, format="csr"), name)
 
 
 def _repeated(op: Any, convert: Convert) -> Operator | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparse_recover.arrays import is_complex
 from sparse_recover.checks import as_array, as_choice
+from sparse_recover.formulations.paths import Path
 from sparse_recover.plot.axes import as_axes
 from sparse_recover.solvers.result import Result
 
@@ -23,7 +24,7 @@ def convergence(
     """Draw the gap at each check of a solve, or of several named ones, on a logarithmic scale.
 
     A dashed line shows any violation of the constraints. `against` is "iteration" or "seconds".
-    Figures below rounding are drawn at rounding; an infinite gap is left out.
+    Figures below rounding are drawn at rounding; an infinite gap is a triangle on the top edge.
     """
     as_choice(against, "against", ("iteration", "seconds"))
     named = results if isinstance(results, Mapping) else {"gap": results}
@@ -35,9 +36,13 @@ def convergence(
         gaps, violations = np.reshape([(c.gap, c.violation) for c in result.history], (-1, 2)).T
         floor = np.finfo(float).eps
         (line,) = ax.plot(across, np.maximum(gaps, floor), ".-", label=name)
+        if (unknown := np.compress(np.isinf(gaps), across)).size:
+            edge: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+            ax.plot(unknown, np.ones(unknown.size), "^", c=line.get_color(), **edge)
+            ax.update_datalim([(unknown[0], 1)])
         if violations.any():
             label = f"{name}, violation" if named is results else "violation"
-            ax.plot(across, np.maximum(violations, floor), ".--", c=line.get_color(), label=label)
+            ax.plot(across, np.maximum(violations, floor), "x--", c=line.get_color(), label=label)
     ax.set(xlabel=against, ylabel="relative error", yscale="log")
     ax.legend()
     return ax
@@ -51,11 +56,12 @@ def path(
     Args:
         values: the weights, bounds or sizes. Positive floats that span more than a factor of
             ten get a logarithmic axis.
-        coefficients: one row, or one `Result`, per value. Rows of NaN leave a break, columns of
-            zeros are left out, and complex coefficients show their modulus.
+        coefficients: a `Path`; or one row, or one `Result`, per value. Rows of NaN leave a break,
+            columns of zeros are left out, and complex coefficients show their modulus.
         names: one per column. The legend names the ten that grow largest.
     """
     across = as_array(values, "values", real=True).reshape(-1)
+    coefficients = coefficients.x if isinstance(coefficients, Path) else coefficients
     if isinstance(coefficients, Sequence) and all(isinstance(c, Result) for c in coefficients):
         size = max((c.x.size for c in coefficients if c.x is not None), default=0)
         coefficients = [np.full(size, np.nan) if c.x is None else c.x.ravel() for c in coefficients]
@@ -73,7 +79,8 @@ def path(
     shown = np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks)]
     order = np.argsort(across)
     ax = as_axes(ax)
-    lines = ax.plot(across[order], rows[np.ix_(order, shown)], linewidth=1.2)
+    style = "-" if across.size > 1 else "o"
+    lines = ax.plot(across[order], rows[np.ix_(order, shown)], style, linewidth=1.2)
     if labels is not None and lines:
         for line in lines[_MOST_NAMES:]:
             line.set(color="0.75", zorder=1)

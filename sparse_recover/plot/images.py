@@ -1,5 +1,6 @@
 """Draw images side by side, with their errors."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,10 @@ from sparse_recover.arrays import Array, is_complex, length
 from sparse_recover.checks import as_array, as_shaped
 from sparse_recover.solvers.result import Result
 
-_INCHES_PER_PANEL = 2.8
+_INCHES_PER_PANEL, _TITLE_WIDTH = 2.8, 30
+_GEOMETRY = ("origin", "aspect", "extent", "interpolation")
+# A longer image than this is stretched to fill its panel.
+_MOST_OBLONG = 5
 
 
 def images(
@@ -18,11 +22,12 @@ def images(
     """Draw images, or the `x` of `Result`s, under their names and on one grey scale.
 
     Given `truth`, it comes first and sets the scale, each title gives the relative error
-    ‖x − truth‖ / ‖truth‖, and a second row shows |x − truth|. Complex images show their modulus.
+    ‖x − truth‖ / ‖truth‖, and a second row shows |x − truth|. If any image is complex, all
+    show their modulus.
 
     Args:
         axes: one per image, `truth` included. Pass one row for no error images, or two.
-        style: for `imshow` in the first row, such as `vmin`, `vmax` and `cmap`.
+        style: for `imshow`. Colours, such as `vmin`, `vmax` and `cmap`, are the first row's alone.
 
     Returns:
         The array of axes. Its figure is `axes.flat[0].figure`.
@@ -43,8 +48,9 @@ def images(
         for name, error in zip(arrays, errors, strict=True)
     ]
     _draw_row(top, ["truth", *titles], [truth, *arrays.values()], [truth], style)
+    geometry = {key: value for key, value in style.items() if key in _GEOMETRY}
     for corner, *row in below:
-        _draw_row(row, [""] * len(row), errors, errors, {"cmap": "magma", "vmin": 0})
+        _draw_row(row, [""] * len(row), errors, errors, {"cmap": "magma", "vmin": 0, **geometry})
         corner.set_axis_off()
         bar = corner.inset_axes((0.9, 0.05, 0.05, 0.9))
         corner.figure.colorbar(row[0].images[-1], cax=bar, location="left", label="|error|")
@@ -52,7 +58,10 @@ def images(
 
 
 def _as_image(value: Any, name: str, truth: Array | None = None) -> Array:
-    value = value.x if isinstance(value, Result) else value
+    if isinstance(value, Result):
+        if value.x is None:
+            raise ValueError(f"{name} has no x: it is {value.status}, or has several variables.")
+        value = value.x
     if truth is not None:
         return as_shaped(value, name, truth.shape, "truth")
     image = as_array(value, name)
@@ -80,16 +89,22 @@ def _draw_row(
     axes: Any, titles: list[str], row: list[Array], scale: list[Array], style: dict[str, Any]
 ) -> None:
     """Draw `row` on the range of values that `scale` spans."""
-    low = min(_shown(image).min() for image in scale)
-    high = max(_shown(image).max() for image in scale)
-    limits = {} if "norm" in style else {"vmin": low, "vmax": high if high > low else low + 1}
+    if any(map(is_complex, row)):
+        row, scale = [*map(np.abs, row)], [*map(np.abs, scale)]
+    if all(np.ptp(image) == 0 for image in scale):
+        scale = row
+    low, high = min(image.min() for image in scale), max(image.max() for image in scale)
+    if style.get("norm") == "log":
+        low = min(image.min(where=image > 0, initial=high) for image in scale)
+    defaults = {"cmap": "gray"}
+    # A norm that is an object has limits of its own.
+    if isinstance(style.get("norm") or "linear", str):
+        defaults |= {"vmin": low, "vmax": high if high > low else low + (abs(low) or 1)}
     for ax, title, image in zip(np.ravel(axes), titles, row, strict=True):
-        ax.imshow(_shown(image), **{"cmap": "gray", **limits, **style})
-        ax.set(title=title, xticks=[], yticks=[])
-
-
-def _shown(image: Array) -> Array:
-    return np.abs(image) if is_complex(image) else image
+        aspect = {"aspect": "auto"} if max(image.shape) > _MOST_OBLONG * min(image.shape) else {}
+        ax.imshow(image, **(defaults | aspect | style))
+        lines = (textwrap.fill(line, _TITLE_WIDTH) for line in str(title).splitlines())
+        ax.set(title="\n".join(lines), xticks=[], yticks=[])
 
 
 def _relative(error: Array, truth: Array) -> str:

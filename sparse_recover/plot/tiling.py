@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, with_precision
 from sparse_recover.checks import as_shaped
 from sparse_recover.plot.axes import as_axes
 
@@ -35,10 +35,13 @@ def tiling(basis: Any, ax: Axes | None = None, *, y: Any = None) -> Axes:
     boxes = np.column_stack([across, tiles.frequency[:, 0], tiles.rate])
     boxes, owners = np.unique(boxes, axis=0, return_inverse=True)
     if y is None:
-        boxes = _merged(boxes) if is_signal and len(boxes) > _MOST_TILES else boxes
+        # A frame has more tiles than samples, and they overlap.
+        if is_signal and len(boxes) > min(_MOST_TILES, basis.dims[0]):
+            boxes = _merged(boxes)
         polygons = PolyCollection(_corners(boxes), facecolor="none", edgecolor="k", linewidth=0.4)
     else:
-        energy = np.abs(basis @ as_shaped(y, "y", basis.dims, "the input of basis")).ravel() ** 2
+        y = with_precision(as_shaped(y, "y", basis.dims, "the input of basis"), False)
+        energy = np.abs(basis @ y).ravel() ** 2
         energy = np.bincount(owners.ravel(), energy) / np.bincount(owners.ravel())
         shown = np.argsort(energy)[-_MOST_TILES:]
         share = np.maximum(energy[shown] / (energy.max() or 1), 10 ** (-_RANGE_DB / 10))

@@ -62,3 +62,10 @@ def test_bad_arguments_are_named():
         sr.hard_threshold([1, 2], [1, 2, 3])
     with pytest.raises(ValueError, match="width must be odd"):
         sr.block_threshold([1, 2], 1, width=2)
+
+
+@pytest.mark.parametrize("unit", [1e-24, 1e20])
+def test_blocks_in_single_precision_take_any_units(unit):
+    x = np.random.default_rng(0).standard_normal(50)
+    shrunk = sr.block_threshold(np.float32(unit * x), 0.9 * unit)
+    np.testing.assert_allclose(shrunk / unit, sr.block_threshold(x, 0.9), atol=1e-5)

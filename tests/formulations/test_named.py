@@ -238,3 +238,11 @@ def test_dantzig_bounds_are_exact_for_a_complex_matrix_on_a_real_unknown():
     A = random_array((300, 300), complex=True)
     bounds = sr.dantzig(A, np.zeros(300), sigma=1, real=True).chosen["bound"]
     assert np.ptp(bounds / np.linalg.norm(A, axis=0)) < 1e-12
+
+
+def test_refit_takes_an_orthogonal_matrix_as_its_transform():
+    rng = np.random.default_rng(0)
+    Q, A = np.linalg.qr(rng.standard_normal((60, 60)))[0], rng.standard_normal((40, 60))
+    truth = [3, -2, 1] @ Q[:3]
+    result = sr.lasso(A, A @ truth, 1.0, transform=2 * Q, refit=True)
+    np.testing.assert_allclose(result.x, truth, atol=1e-3)

@@ -48,11 +48,11 @@ OURS = {
     "a block for each trace": pylops.BlockDiag([signal.Convolve1D(30, PULSE, offset=4)] * 3),
     "a block for each slice": pylops.BlockDiag([2 * signal.Convolve2D(SHAPE, SPOT, (2, 1))] * 2),
     "a matrix for each trace": pylops.BlockDiag([pylops.MatrixMult(SPOT)] * 5),
+    "unlike blocks": pylops.BlockDiag([pylops.MatrixMult(SPOT), pylops.MatrixMult(-SPOT)]),
     "kronecker": pylops.Kronecker(pylops.MatrixMult(SPOT), pylops.MatrixMult(SPOT.T[:2])),
     "kronecker of columns": pylops.Kronecker(signal.Convolve1D(30, PULSE), pylops.Identity(4)),
 }
 THEIRS = {
-    "unlike blocks": pylops.BlockDiag([pylops.MatrixMult(SPOT), pylops.MatrixMult(-SPOT)]),
     "ragged blocks": pylops.BlockDiag([pylops.MatrixMult(SPOT), pylops.Identity(2)]),
     "truncating identity": pylops.Identity(5, 9),
     "a pulse for each trace": signal.Convolve1D(SHAPE, random_array((7, 3)), offset=1),

@@ -106,3 +106,20 @@ def test_a_path_of_results_breaks_where_one_has_no_answer():
 def test_bad_input_is_named(call, words):
     with pytest.raises((TypeError, ValueError), match=words):
         call()
+
+
+def test_errors_lie_under_their_pixels_and_alike_images_look_alike():
+    truth = sr.shepp_logan(16) - 0.5
+    top, below = sr.plot.images({"same": truth + 0j}, truth=truth, origin="lower")
+    assert below[1].images[0].origin == "lower"
+    np.testing.assert_array_equal(*(ax.images[0].get_array() for ax in top))
+
+
+def test_a_logarithmic_scale_is_shared():
+    axes = sr.plot.images({"a": np.eye(3), "100 a": 100 * np.eye(3)}, norm="log")
+    assert [ax.images[0].get_clim() for ax in axes] == [(1, 100)] * 2
+
+
+def test_a_path_is_drawn_from_itself():
+    path = sr.lasso_path(np.eye(3), [3, -2, 1])
+    assert len(sr.plot.path(path.values, path).lines) == 3
