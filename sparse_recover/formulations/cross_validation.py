@@ -19,7 +19,7 @@ _SATURATED = 0.9
 _DENSE, _DENSE_RISE = 0.6, 1.08
 _PASSES_PER_FOLD = 10
 # On a smaller matrix the folds spend their time in Python, where threads only hinder each other.
-_LEAST_THREADED = 350_000
+_LEAST_THREADED = 30_000
 
 # Weights → their scores, and the share of the possible support that the last one fills.
 Scores = Callable[[Array], tuple[Array, float]]

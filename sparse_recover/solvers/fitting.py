@@ -8,7 +8,7 @@ from sparse_recover.arrays import Array, is_single, length, squared, times, wide
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import InfeasibleError, Term, cast
 from sparse_recover.solvers.functions import Norm2Ball, SumSquares
-from sparse_recover.threads import kernel
+from sparse_recover.threads import kernel, run_split
 
 # Dividing by a gain loses its digits, so weak modes are used only where the data need them.
 _WEAKEST_GAINS = (1e-8, 1e-13)
@@ -52,6 +52,7 @@ class Fit:
         # The reciprocal of the multiplier of ½‖Kx − b‖²: zero in an equality.
         self._softness = 1 / f.curvature if isinstance(f, SumSquares) else 0.0
         self._pull = np.zeros_like(self._data)
+        self._arrays: tuple[Array, ...] = ()
 
     def _project_data(self, radius: float) -> tuple[Array, float]:
         """The data, and the least residual wherever the `radius` makes it matter."""
@@ -73,29 +74,25 @@ class Fit:
 
     def set_steps(self, steps: Array) -> None:
         """Use the metric 1 / steps, and its precision."""
-        single = is_single(steps)
-        arrays = (self._gains, self._data, self._basis.multiplicity[self._seen], self._pull)
-        gains, data, self._counts, self._pull = (with_precision(a, single) for a in arrays)
-        self._arrays = (self._seen, steps[self._seen], gains, data)
-        self._stiffness = gains * gains * self._arrays[1]
-        self._errors = np.empty_like(self._pull)
+        if not self._arrays or is_single(steps) != is_single(self._pull):
+            arrays = (self._gains, self._data, self._basis.multiplicity[self._seen], self._pull)
+            gains, data, self._counts, self._pull = (
+                with_precision(a, is_single(steps)) for a in arrays
+            )
+            self._arrays, self._errors = (self._seen, gains, data), np.empty_like(self._pull)
+        self._steps = steps if steps.size == self._seen.size else steps[self._seen]
+        self._stiffness = self._arrays[1] ** 2 * self._steps
 
     def add_pull(self, x: Array, gradient: Array) -> None:
         """Add the term's gradient at the proximal point, which is then x − steps·gradient."""
-        _write_errors(x, gradient, *self._arrays, self._errors)
+        size, (seen, gains, _) = self._seen.size, self._arrays
+        work = self._errors.nbytes / 2
+        run_split(_write_errors, size, work, x, gradient, self._steps, *self._arrays, self._errors)
         if 0 < self._slack < math.inf:
             ball = (self._errors, self._stiffness, self._counts)
             self._softness = meet_ball(*ball, self._slack, self._softness)
-        softness = self._stiffness.dtype.type(self._softness)
-        _add_pull(
-            gradient,
-            self._seen,
-            self._arrays[2],
-            self._errors,
-            self._stiffness,
-            softness,
-            self._pull,
-        )
+        arrays = (gradient, seen, gains, self._errors, self._stiffness, self._pull)
+        run_split(_add_pull, size, work, *arrays, self._stiffness.dtype.type(self._softness))
 
     def dual(self) -> Array:
         """The term's dual after the latest step, in double precision."""
@@ -111,22 +108,26 @@ class Fit:
 
 @kernel
 def _write_errors(
-    x: Array, gradient: Array, seen: Array, steps: Array, gains: Array, data: Array, out: Array
-) -> None:
-    for j in range(seen.size):
-        out[j] = times(x[seen[j]] - times(gradient[seen[j]], steps[j]), gains[j]) - data[j]
+    start: int, stop: int, x: Array, gradient: Array, steps: Array,
+    seen: Array, gains: Array, data: Array, out: Array,
+) -> None:  # fmt: skip
+    # With every mode seen, the loop needs no indices and vectorises.
+    is_whole = seen.size == x.size
+    for j in range(np.uintp(start), np.uintp(stop)):
+        k = j if is_whole else seen[j]
+        out[j] = times(x[k] - times(gradient[k], steps[j]), gains[j]) - data[j]
 
 
 @kernel
 def _add_pull(
-    gradient: Array, seen: Array, gains: Array, errors: Array, stiffness: Array,
-    softness: float, pull: Array,
+    start: int, stop: int, gradient: Array, seen: Array, gains: Array, errors: Array,
+    stiffness: Array, pull: Array, softness: float,
 ) -> None:  # fmt: skip
-    one = gains.dtype.type(1)
-    for j in range(seen.size):
+    one, is_whole = gains.dtype.type(1), seen.size == gradient.size
+    for j in range(np.uintp(start), np.uintp(stop)):
         pull[j] = times(errors[j], one / (stiffness[j] + softness))
-    for j in range(seen.size):
-        gradient[seen[j]] += times(pull[j], gains[j])
+    for j in range(np.uintp(start), np.uintp(stop)):
+        gradient[j if is_whole else seen[j]] += times(pull[j], gains[j])
 
 
 @kernel
