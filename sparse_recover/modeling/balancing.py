@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
-import scipy.spatial
 from cvxpy.constraints import Zero
 
 from sparse_recover.arrays import Array
 
 _RUIZ_PASSES = 3
-# Columns of this many entries are compared, first in a random sketch, for an angle under this.
-_LEAST_ENTRIES, _SKETCH, _PARALLEL = 4, 8, 0.01
+_LEAST_ENTRIES, _MOST_INTERCEPTS = 4, 32
+# The cosine from which two columns are nearly parallel.
+_PARALLEL = 0.9999
 # A solver that gets the model as written is believed only on quantities of these sizes.
 _SMALLEST, _LARGEST = 1e-2, 1e5
 
@@ -78,31 +78,30 @@ def in_units(data: dict[str, Any], units: Units) -> tuple[dict[str, Any], float]
 
 
 def with_columns_apart(data: dict[str, Any]) -> tuple[dict[str, Any], Any]:
-    """The data in variables u, and T with x = T u, such that no two columns are nearly parallel.
+    """The data in variables u, and T with x = T u, where no column is nearly an intercept's.
 
     An intercept beside a feature with a large mean hides a direction from the solver and from us.
     """
     A = scipy.sparse.csr_array(data["A"])
-    # The short rows of bounds and penalties say nothing of how the data see a column.
-    A = A[np.diff(A.indptr) > 2].tocsc()
+    # Bounds and penalties have short rows.
+    is_long = np.diff(A.indptr) > 2
+    is_free = A[~is_long].count_nonzero(axis=0) == 0
+    is_free &= data["P"].diagonal() == 0 if "P" in data else True
+    A = A[is_long].tocsc()
     lengths, counts = scipy.sparse.linalg.norm(A, axis=0), np.diff(A.indptr)
-    (long,) = np.nonzero((counts >= _LEAST_ENTRIES) & (lengths > 0))
-    sketch = A[:, long].T @ np.random.default_rng(0).standard_normal((A.shape[0], _SKETCH))
-    sketch /= np.linalg.norm(sketch, axis=1, keepdims=True) * np.sign(sketch[:, :1])
-    nearest = scipy.spatial.KDTree(sketch).query(sketch, [2], distance_upper_bound=2 * _PARALLEL)
-    suspects = long[np.isfinite(nearest[0][:, 0])]
-    change = scipy.sparse.eye_array(A.shape[1], format="lil")
-    while suspects.size:
-        pivot = suspects[counts[suspects].argmin()]
-        suspects = suspects[suspects != pivot]
-        shares = (A[:, suspects].T @ A[:, [pivot]]).toarray()[:, 0] / lengths[pivot]
-        is_parallel = np.abs(shares) >= (1 - _PARALLEL**2 / 2) * lengths[suspects]
-        found, multiples = suspects[is_parallel], shares[is_parallel] / lengths[pivot]
-        left = A[:, found] - A[:, [pivot]] @ scipy.sparse.csr_array(multiples[None])
+    (free,) = np.nonzero(is_free & (counts >= _LEAST_ENTRIES) & (lengths > 0))
+    evenness = scipy.sparse.linalg.norm(A[:, free], 1, 0) / (lengths * np.sqrt(counts))[free]
+    change, is_done = scipy.sparse.eye_array(A.shape[1], format="lil"), lengths == 0
+    for pivot in free[np.argsort(-evenness)[:_MOST_INTERCEPTS]]:
+        if is_done[pivot]:
+            continue
+        is_done[pivot], column = True, A[:, [pivot]]
+        multiples = (A.T @ column).toarray()[:, 0] / lengths[pivot] ** 2
+        (found,) = np.nonzero((abs(multiples) * lengths[pivot] >= _PARALLEL * lengths) & ~is_done)
+        left = A[:, found] - column @ scipy.sparse.csr_array(multiples[None, found])
         # Of a mere copy, only rounding would be left.
-        is_new = scipy.sparse.linalg.norm(left, axis=0) > 1e-13 * lengths[found]
-        change[pivot, found[is_new]] = -multiples[is_new]
-        suspects = suspects[~is_parallel]
+        found = found[scipy.sparse.linalg.norm(left, axis=0) > 1e-13 * lengths[found]]
+        change[pivot, found], is_done[found] = -multiples[found], True
     T = change.tocsc()
     mixed = {"A": (data["A"] @ T).tocsc(), "c": T.T @ data["c"]}
     return data | mixed | ({"P": (T.T @ data["P"] @ T).tocsc()} if "P" in data else {}), T

@@ -246,9 +246,9 @@ def _(e: Any, weights: Any) -> Pieces:
     # −d·log z is kl_div(d, z) − z, less a constant. Cancelling the z is left to the reader.
     counts = -_full(weights, e)
     yield Piece(Poisson(1.0, counts.flatten()), e.args[0])
-    yield Linear(-1.0, e.args[0])
+    yield Linear(-1.0, e.args[0], is_inside=True)
     logs = np.log(counts, out=np.zeros(e.shape), where=counts > 0)
-    yield Linear(1.0, cp.Constant(np.sum(counts * (1 - logs))))
+    yield Linear(1.0, cp.Constant(np.sum(counts * (1 - logs))), is_inside=True)
 
 
 # Helpers.

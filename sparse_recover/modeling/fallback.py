@@ -5,22 +5,18 @@ import weakref
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
-from cvxpy.constraints import Inequality
 from cvxpy.reductions.solution import Solution
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
 from sparse_recover.modeling.balancing import in_units, is_near_one, natural_units, with_even_rows
 from sparse_recover.modeling.conic import accuracy_options, solve_as_written
-from sparse_recover.modeling.refining import solve_refined
+from sparse_recover.modeling.refining import solve_refined, worst_violation
 from sparse_recover.modeling.validation import nodes
 from sparse_recover.modeling.writing import write
 from sparse_recover.operators.atom import Applied
 from sparse_recover.operators.lowering import MOST_NONZEROS, TooLargeError, estimate_nonzeros
 from sparse_recover.solvers.driver import Settings
 from sparse_recover.solvers.result import Result
-
-_ROUNDING = 1e-15
 
 # CVXPY's caches do not pickle, so a twin with the same variables holds them.
 _twins: weakref.WeakKeyDictionary[cp.Problem, cp.Problem] = weakref.WeakKeyDictionary()
@@ -52,10 +48,7 @@ def solve_conic(problem: cp.Problem, atom: str, solver: str, settings: Settings)
         solution, doubt = _solve_in_given_units(twin, solver, settings)
     status, iterations = solution.status, solution.attr.get(cp.settings.NUM_ITERS) or 0
     has_answer = status in cp.settings.SOLUTION_PRESENT
-    if (
-        has_answer
-        and (worst := max(map(_violation, problem.constraints), default=0)) > settings.tol
-    ):
+    if has_answer and (worst := worst_violation(problem)) > settings.tol:
         doubt = f"A constraint is missed by {worst:.1e}, relatively."
     if doubt and status in ("optimal", "infeasible", "unbounded"):
         status += "_inaccurate"
@@ -117,15 +110,3 @@ def _require_small(problem: cp.Problem, reason: str) -> None:
             f"{reason}, and the model is too large for a conic solver. {error} "
             "Restate that term with the supported atoms, or solve a smaller problem."
         ) from None
-
-
-def _violation(constraint: Any) -> float:
-    """Relative to each bound, or else to the largest quantity in the constraint."""
-    values = (node.value for node in nodes(constraint) if isinstance(node, cp.Expression))
-    sides = [np.abs(arg.value) for arg in constraint.args]
-    largest = [np.max(side) for side in sides]
-    scale = max(largest) if min(largest) > 0 else max(np.max(abs(value)) for value in values)
-    if scale and isinstance(constraint, Inequality):
-        scales = np.where(np.minimum(*sides) > _ROUNDING * scale, np.maximum(*sides), scale)
-        return float(np.max(constraint.violation() / scales))
-    return float(np.max(constraint.violation()) / scale) if scale else 0.0

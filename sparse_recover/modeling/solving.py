@@ -13,6 +13,7 @@ from sparse_recover.arrays import Array, with_precision
 from sparse_recover.checks import as_count, as_number
 from sparse_recover.modeling import conic, fallback, memory
 from sparse_recover.modeling.affine_rules import UnknownAtomError
+from sparse_recover.modeling.digits import has_rounded_equalities
 from sparse_recover.modeling.l0 import refuse_l0
 from sparse_recover.modeling.reader import Model, read_problem
 from sparse_recover.modeling.validation import refuse_nonconvex, validate
@@ -118,7 +119,10 @@ def _solve_model(
 ) -> Result:
     if not model.form.unknowns:
         return _report(problem, model, Outcome("optimal", "", point=Point([], [])), {}, settings)
-    form, dual_of = simplify(with_data_rounding(model.form, settings.tol))
+    is_rounded = has_rounded_equalities(problem)
+    form, dual_of = simplify(
+        with_data_rounding(model.form, settings.tol) if is_rounded else model.form
+    )
     form, warm = memory.recall(problem, form, warm_start)
     history: list[Check] = []
 

@@ -43,6 +43,9 @@ _STEP_BIAS = 1.15
 # A step that falls faster swings c further out. For that reason too, a ball counts as having at
 # least this share of the misfit for its radius.
 _STEEPEST_FALL, _FAR_OUTSIDE = 5, 0.15
+# A longer step swings c further, which can ask for a longer one still. So none may shrink by more
+# than this multiple of the largest coefficient.
+_FARTHEST_SHRINK = 100
 _NORM_MARGIN = 1.05
 _SAMPLE_SIZE = 10_000
 # A maximum vectorises only when it is kept entry by entry, here over runs of this length.
@@ -74,6 +77,8 @@ class CoefficientSolver:
                 self._step = max(self._step, unit)
             else:
                 self._step = self._floor = self._usual_step = _USUAL_STEP * unit
+        reach = _FARTHEST_SHRINK * float(np.abs(self._back_projection).max()) / weight
+        self._longest_step = max(reach, _FARTHEST_SHRINK * self._step)
         self._milestone: tuple[Array, Array] | None = None
         start = start or Point([penalty.function.prox(self._back_projection, self._step)], [])
         self._start(start.x[0], start.duals[1] if start.duals else data.zeros())
@@ -179,7 +184,7 @@ class CoefficientSolver:
                 wish = max(wish * min(0.5 + filled, 1), 1 / (curvature * self._norm))
             else:
                 wish = max(wish, min(_EARLY_BIAS * wish, self._usual_step))
-        aim = _STEP_BIAS * max(floor, wish) or self._step
+        aim = min(_STEP_BIAS * max(floor, wish), self._longest_step) or self._step
         self._step = max(math.sqrt(self._step * aim), self._step / _STEEPEST_FALL)
 
     def _support(self) -> tuple[float, float]:

@@ -128,6 +128,8 @@ class _Run:
             limit = self._limit_reached()
             if schedule.is_due(iterate) or limit:
                 suspect = self._check(iterate, limit)
+                if math.isnan(outcome.certificate.value):
+                    break
                 sharper_in = self._certifier.iterations_to_sharpen(outcome.iterations)
                 schedule.record(iterate, outcome.certificate.error, sharper_in)
             elif iterate.figures is not None:
@@ -187,6 +189,10 @@ class _Run:
                 point, certificate = sharp, sharper
         outcome = self.outcome
         outcome.point = self.warm.point = self._method.restore(point)
+        if math.isnan(certificate.value):
+            # The next method, or the next solve, starts afresh.
+            self.warm.point = None
+            self.warm.rhos.clear()
         outcome.certificate = certificate
         self._record()
         return point

@@ -11,9 +11,10 @@ from sparse_recover.solvers.functions import Norm2Ball, SumSquares
 from sparse_recover.threads import kernel, run_split
 
 # Dividing by a gain loses its digits, so weak modes are used only where the data need them.
-_WEAKEST_GAINS = (1e-8, 1e-13)
+# The first is for data from single precision, whose rounding gives a matrix weaker modes.
+_WEAKEST_GAINS = (2e-7, 1e-8, 1e-13)
 _ROUNDING = 1e-11
-_WIDE_SPREAD = 1e4
+_REFINED_SPREAD = 1e4
 
 
 def can_fit(term: Term) -> bool:
@@ -37,7 +38,7 @@ class Fit:
         f = term.function
         self._target = term.zeros() if term.offset is None else cast(term.offset, term.is_complex)
         radius = f.radius if isinstance(f, Norm2Ball) else math.inf
-        for weakest in _WEAKEST_GAINS:
+        for weakest in _WEAKEST_GAINS[0 if term.rounding > 1e-9 else 1 :]:
             self._seen = np.flatnonzero(squares > weakest**2 * squares.max()).astype(np.uintp)
             self._gains = np.sqrt(squares[self._seen])
             self._spread = self._gains.max() / self._gains.min() if self._seen.size else 1.0
@@ -46,8 +47,6 @@ class Fit:
                 break
         else:
             raise InfeasibleError(unfitted(term, radius, least_residual))
-        # Weak modes would amplify the data's rounding.
-        radius += term.leeway / 2 * (self._spread > _WIDE_SPREAD)
         self._slack = math.sqrt(max(radius**2 - least_residual**2, 0))
         # The reciprocal of the multiplier of ½‖Kx − b‖²: zero in an equality.
         self._softness = 1 / f.curvature if isinstance(f, SumSquares) else 0.0
@@ -99,7 +98,7 @@ class Fit:
         if not self._softness:
             dual = self._to_data_space(pull := widened(self._pull))
             # Weak modes are divided by their gains, and their rounding then covers the others.
-            for _ in range(0 if self._spread < _WIDE_SPREAD else 2):
+            for _ in range(0 if self._spread < _REFINED_SPREAD else 2):
                 dual += self._to_data_space(pull - self._from_data_space(dual))
             return dual
         fitted = self._to_data_space(self._pull + self._data / self._softness)

@@ -67,6 +67,10 @@ def revalued(form: Form, point: Point, before: Certificate) -> Certificate:
     rise = max(value - before.value, fall, 0) + abs(price - before.price) + noise
     fits = (term for term in form.terms if term.offset is not None)
     gap, negligible = before.gap, sum(value_at(t, _NEGLIGIBLE * t.offset_norm) for t in fits)
+    # The value was zero, and the way back has only added rounding.
+    if not gap and point.duals and not form.linear:
+        sizes = [length(block) for block in point.x]
+        negligible = math.inf if is_zero(form.terms, read_all(form, point), sizes) else negligible
     if rise > negligible and (value or form.linear):
         gap += rise * (1 + gap) / abs(value) if before.value and value else math.inf
     return replace(before, value=value, gap=gap, violation=violation, price=price)
@@ -104,7 +108,8 @@ def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> R
         scale = term.offset_norm + term.reach(sizes)
     violation = f.violation(z, term.offset_norm or scale, ROUNDING * scale) if miss else 0.0
     if miss <= EXACT * scale + term.leeway and term.is_equality:
-        return Reading(inside, 0.0, violation, 0.0, False, scale)
+        price = abs(inner(y, z)) if miss > EXACT * scale else 0.0
+        return Reading(inside, 0.0, violation, price, False, scale)
     can_be_exact = all(
         op.is_explicit or op.spectrum is not None or op.shape[1] <= MOST_EXHAUSTED
         for op in term.maps.values()
@@ -119,7 +124,9 @@ def is_zero(terms: Sequence[Term], readings: Sequence[Reading], sizes: Sequence[
     """Whether the objective is zero, but for rounding."""
     pairs = list(zip(terms, readings, strict=True))
     value = sum(r.value for r in readings)
-    allowed = sum(value_at(term, _NEGLIGIBLE * r.scale) for term, r in pairs)
+    allowed = sum(
+        value_at(t, (_NEGLIGIBLE if t.offset_norm else ROUNDING) * r.scale) for t, r in pairs
+    )
     fits = [(term, r) for term, r in pairs if term.offset is not None]
     # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
     if value > allowed and fits and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):

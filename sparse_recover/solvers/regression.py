@@ -67,8 +67,9 @@ def block_descent(form: Form, tol: float) -> Method | None:
         assert data.offset is not None
         residual = data.residual(split(x)) if x.any() else -cast(data.offset, data.is_complex)
         solver = Descent(columns, places, correlate, penalty, knee)
-        for _ in solver.iterates(x, residual, tol / 3):
-            yield Iterate(lambda: point(solver))
+        for is_settled in solver.iterates(x, residual, tol / 3):
+            # A check reads the matrix twice, and would fail before the sweeps have settled.
+            yield Iterate(lambda: point(solver), residual=None if is_settled else 1.0, is_gap=True)
 
     return Method("block descent on a working set, for regression on an explicit matrix", iterates)
 

@@ -5,44 +5,38 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_recover.arrays import Array, gaussian, real_view, with_precision
+from sparse_recover.arrays import gaussian, with_precision
 from sparse_recover.solvers.driver import Outcome
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Box
+from sparse_recover.solvers.functions import Box, Norm2Ball
 from sparse_recover.solvers.readings import revalued
 
 # A product or a transform in single precision is off by less than this share of its length.
 _SINGLE_ERROR = 1e-6
-_LEAST_FILLED = 4
 _ROW_PROBES, _EVEN_ROWS = 4, 0.01
+# Squared gains between these shares of the largest amplify rounding until it shows.
+_UNSEEN, _WEAK = 1e-26, 1e-8
 
 
 def with_data_rounding(form: Form, tol: float) -> Form:
-    """Equalities on data from single precision are met to that precision's rounding.
+    """Equalities whose data come from single precision are met to its rounding.
 
     Taken literally, the rounding makes redundant rows contradict each other, and is fitted by
     as many non-zeros as there are rows.
     """
 
     def marked(term: Term) -> Term:
-        if not (term.is_equality and term.offset is not None and _fills_single(term.offset)):
+        if not term.is_equality or term.offset is None:
             return term
         evenness = min(1.0, _row_evenness(term) / _EVEN_ROWS)
-        return replace(term, rounding=min(_SINGLE_ERROR * evenness, tol / 2))
+        term = replace(term, rounding=min(_SINGLE_ERROR * evenness, tol / 2))
+        if term.sole and not term.sole[1].is_explicit and (spectrum := term.sole[1].spectrum):
+            shares = spectrum.values / (spectrum.values.max() or 1)
+            if ((shares > _UNSEEN) & (shares < _WEAK)).any():
+                return replace(term, function=Norm2Ball(term.leeway / 2), rounding=0.0)
+        return term
 
     return replace(form, terms=tuple(map(marked, form.terms)))
-
-
-def _fills_single(values: Array) -> bool:
-    """Whether they have the digits of single precision: no more, and more than round numbers.
-
-    The type does not tell, since CVXPY widens its constants.
-    """
-    parts = real_view(np.ascontiguousarray(with_precision(values, False)))
-    bits = parts.view(np.uint64)
-    if np.bitwise_or.reduce(bits) % 2**29 or np.count_nonzero(bits % 2**32) < _LEAST_FILLED:
-        return False
-    return bool((parts % 1).any() or np.abs(parts).max() > 2**24)
 
 
 def _row_evenness(term: Term) -> float:

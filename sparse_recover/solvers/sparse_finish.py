@@ -135,7 +135,8 @@ class _Finish:
                 dust = 4 * length(values) / self._y.size**0.5 if leeway else 1e3 * abs(values).max()
                 kept = self._strength(values) > dust * missed / size
                 if kept.all():
-                    return self._spread(support, values)
+                    c = self._spread(support, values)
+                    return c if missed <= exact or self._is_cheap(residual, c) else None
                 support, values = support[kept], values[kept]
                 continue
             # What is not explained acts as noise: entries below it go, and those above it come.
@@ -150,6 +151,11 @@ class _Finish:
             if support.size > self._most or not support.size or missed > 0.9 * before:
                 return None
         return None
+
+    def _is_cheap(self, residual: Array, c: Array) -> bool:
+        """Whether fitting the residual too would hardly raise the objective."""
+        pulls = np.abs(self._correlate(residual)) / np.where(self._weights, self._weights, np.inf)
+        return bool(length(residual) ** 2 <= self._tol / 5 * pulls.max() * (self._weights @ abs(c)))
 
     def _prove(self, c: Array, dual: Array) -> Array | None:
         """A multiplier ν for which −Aᴴν is a subgradient at `c`, to within the tolerance."""

@@ -26,7 +26,7 @@ from sparse_recover.solvers.scales import first_guess, first_penalties
 _RELAXATION = 1.7
 # An epoch is this share of the iterations so far.
 _SHORTEST_EPOCH, _EPOCH_SHARE = 5, 0.36
-_LARGEST_JUMP = 30.0
+_LARGEST_JUMP, _FURTHEST = 30.0, 1e3
 # No penalty falls far below this share of ‖y‖ / ‖K x‖.
 _LEAST_SHARE = 0.7
 # Late iterates often circle the answer, as in a linear programme; their average cuts inside.
@@ -77,6 +77,11 @@ def _iterates(solver: _Splitting, warm: WarmStart) -> Iterator[Iterate]:
         warm.rhos.update((index, dual.rho) for index, dual in solver.duals.items())
 
 
+def _near(earlier: float | None, fresh: float) -> float:
+    """An earlier solve's penalty, which may have run away, as it does under a zero radius."""
+    return fresh if earlier is None else min(max(earlier, fresh / _FURTHEST), fresh * _FURTHEST)
+
+
 def _ratio(primal: float, dual: float) -> float:
     return dual / primal if primal else math.inf if dual else math.nan
 
@@ -103,7 +108,7 @@ class _Splitting:
         fitted = {layout.fitted for layout in layouts}
         self.duals = {
             k: special.get(k)
-            or Dual(term, duals[k] if duals else term.zeros(), warm.rhos.get(k, rhos[k]))
+            or Dual(term, duals[k] if duals else term.zeros(), _near(warm.rhos.get(k), rhos[k]))
             for k, term in enumerate(form.terms)
             if k not in fitted
         }

@@ -170,3 +170,27 @@ def test_an_unbounded_integer_model_has_no_answer():
     with pytest.warns(sr.NotOptimalWarning):
         result = sr.solve(cp.Problem(cp.Minimize(cp.sum(z)), [z <= 1]))
     assert (result.status, result.x) == ("infeasible_or_unbounded", None)
+
+
+@pytest.mark.parametrize("weight", [3, 100])
+@pytest.mark.parametrize("spelling", ["norm", "bounds", "ordered"])
+def test_a_logistic_lasso_has_exact_zeros(spelling, weight):
+    A, x, u = random_array((40, 10)), cp.Variable(10), cp.Variable(10)
+    loss = cp.sum(cp.logistic(-cp.multiply(np.sign(A[:, 0] + A[:, 1]), A @ x)))
+    penalty, rules = {
+        "norm": (cp.norm1(x), []),
+        "bounds": (cp.sum(u), [cp.abs(x) <= u]),
+        "ordered": (cp.sum(x), [x >= 0, x[1:] <= x[:-1]]),
+    }[spelling]
+    problem = cp.Problem(cp.Minimize(loss + weight * penalty), rules)
+    result, found = sr.solve(problem), x.value
+    assert (result.status, result.value) == ("optimal", pytest.approx(problem.solve("CLARABEL")))
+    np.testing.assert_array_equal(found == 0, abs(x.value) < 1e-6)
+
+
+def test_an_optimum_that_cancels_to_zero():
+    x = cp.Variable(8)
+    result = sr.solve(
+        cp.Problem(cp.Maximize(cp.sum(cp.log(x))), [cp.sum(x) <= 8, cp.pnorm(x, 3) <= 5])
+    )
+    assert (result.status, result.value) == ("optimal", pytest.approx(0, abs=1e-7))

@@ -180,3 +180,9 @@ def test_awkward_spellings(name):
     assert result.status == "optimal"
     assert x.value.dtype == float
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-5)
+
+
+def test_a_sum_of_logarithms_near_zero_is_still_within_tol():
+    x = cp.Variable(8)
+    result = sr.solve(cp.Problem(cp.Maximize(cp.sum(cp.log(x))), [cp.sum(x) <= 8.1]))
+    assert result.value == pytest.approx(8 * np.log(8.1 / 8), rel=1e-4)

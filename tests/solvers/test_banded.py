@@ -80,3 +80,20 @@ def test_a_trend_filter_returns_data_that_it_does_not_penalise(order, slope):
     result = sr.solve(cp.Problem(cp.Minimize(objective)), max_iter=100)
     assert result.status == "optimal"
     np.testing.assert_allclose(result.x, y, rtol=1e-6)
+
+
+@pytest.mark.parametrize("nonneg", [False, True])
+@pytest.mark.parametrize("name", ["ball", "budget", "unsquared"])
+def test_a_signal_under_a_constraint_is_denoised_exactly(name, nonneg):
+    y, x = sr.blocks(200) + 2 + 0.3 * random_array(200), cp.Variable(200, nonneg=nonneg)
+    objective, rules = {
+        "ball": (2 * cp.tv(x), [cp.norm(x - y) <= 5]),
+        "budget": (3 * cp.sum_squares(x - y), [cp.tv(x) <= 30]),
+        "unsquared": (4 * cp.norm(x - y) + cp.tv(x), []),
+    }[name]
+    problem = cp.Problem(cp.Minimize(objective), rules)
+    result = sr.solve(problem)
+    found = [result.value, *(rule.dual_value for rule in rules)]
+    assert (result.status, result.iterations) == ("optimal", 1)
+    expected = [problem.solve("CLARABEL"), *(rule.dual_value for rule in rules)]
+    assert found == pytest.approx(expected, rel=1e-4)

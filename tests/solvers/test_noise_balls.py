@@ -78,3 +78,24 @@ def test_a_callback_may_write_to_what_it_is_given():
     expected = sr.basis_pursuit(A, A @ x + 0.01 * noise, **given)
     result = sr.basis_pursuit(A, A @ x + 0.01 * noise, callback=lambda r: r.x.fill(0), **given)
     assert result.value == pytest.approx(expected.value, rel=3e-4)
+
+
+def test_a_hot_pixel_after_a_clean_frame():
+    mask = sr.uniform_mask(10_000, 0.4)
+    x, y = cp.Variable(10_000), cp.Parameter(mask.sum())
+    problem = cp.Problem(cp.Minimize(cp.norm1(x)), [cp.norm(sr.Mask(mask) @ x - y) <= 0.12])
+    clean = (random_array(y.size) > 1.6) + 0.002 * random_array(y.size, seed=1)
+    values = []
+    for y.value in clean, clean + 1e6 * np.eye(1, clean.size)[0], clean:
+        values.append(sr.solve(problem, max_iter=3000).value)
+    assert values[1:] == pytest.approx([values[0] + 1e6, values[0]], rel=1e-4)
+
+
+def test_a_budget_recovers_from_being_zero():
+    x, radius = cp.Variable((64, 64)), cp.Parameter(nonneg=True)
+    misfit = sr.Cosine(x.shape, sr.uniform_mask(x.shape, 0.4)) @ (x - sr.shepp_logan(64))
+    within = cp.norm1(sr.Wavelet(x.shape, "db2") @ x) <= radius
+    problem, values = cp.Problem(cp.Minimize(cp.sum_squares(misfit)), [within]), []
+    for radius.value in [100, *[0] * 8, 100]:
+        values.append(sr.solve(problem, max_iter=1000).value)
+    assert values[-1] == pytest.approx(values[0], rel=2e-4)

@@ -169,3 +169,28 @@ def test_a_ball_that_a_baseline_alone_meets_has_no_price(norm, weight):
     objective = cp.norm1(cp.multiply(np.full(SIZE, weight), x)) + cp.sum_squares(x)
     result = sr.solve(cp.Problem(cp.Minimize(objective), [ball]))
     assert (result.status, result.value, ball.dual_value) == ("optimal", pytest.approx(0), 0)
+
+
+@pytest.mark.parametrize("level", [10, 1e8])
+@pytest.mark.parametrize("name", ["ball", "budget", "blur", "selector", "complex"])
+def test_a_background_changes_neither_the_answer_nor_the_work(name, level):
+    y = sr.shepp_logan(32) + 0.02 * random_array((32, 32))
+    blur = sr.Blur(y.shape, np.ones((3, 3)) / 9)
+    solve = {
+        "ball": lambda y: sr.tv_denoise(y, epsilon=0.64),
+        "budget": lambda y: sr.tv_denoise(y, radius=90),
+        "blur": lambda y: sr.tv_recover(blur, y, lam=0.01),
+        "selector": lambda y: sr.tv_dantzig(y, sr.Wavelet(y.shape, "haar"), bound=0.04),
+        "complex": lambda y: sr.tv_denoise((1 + 2j) * y, epsilon=1.4),
+    }[name]
+    plain, raised = solve(y), solve(y + level)
+    assert (raised.status, raised.value) == ("optimal", pytest.approx(plain.value, rel=2e-4))
+    assert raised.iterations <= 2 * plain.iterations
+
+
+def test_bounds_under_a_background_hold_exactly():
+    y, x = 1000 + sr.shepp_logan(16), cp.Variable((16, 16), bounds=[1000.1, 1000.7])
+    problem = cp.Problem(cp.Minimize(cp.norm1(x - y) + 0.1 * sr.tv(x)))
+    result = sr.solve(problem)
+    assert (result.x.min(), result.x.max()) == (1000.1, 1000.7)
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)

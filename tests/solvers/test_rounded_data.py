@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.optimize
 import scipy.sparse.linalg
 
 import sparse_recover as sr
@@ -58,3 +59,28 @@ def test_whole_numbers_are_exact():
     A = np.vstack([np.eye(6), np.ones(6)])
     with pytest.warns(sr.NotOptimalWarning):
         assert sr.basis_pursuit(A, np.r_[[2_500_001] * 6, 15_000_007]).status == "infeasible"
+
+
+def test_small_entries_that_the_objective_needs_are_not_rounding():
+    x, b = cp.Variable(9), np.float32(np.geomspace(1.1e-7, 1.3, 9))
+    result = sr.solve(cp.Problem(cp.Minimize(cp.norm1(x / b)), [x == b]))
+    assert (result.status, result.value) == ("optimal", pytest.approx(9, rel=1e-4))
+
+
+def test_a_long_column_does_not_hide_the_others():
+    A = np.float32(WIDE * np.r_[1e5, np.ones(99)])
+    y = A @ np.float32(np.r_[1, [0.02] * 6, np.zeros(93)])
+    literal = scipy.optimize.linprog(np.ones(200), A_eq=np.c_[A, -A], b_eq=y).fun
+    assert sr.basis_pursuit(A, y).value == pytest.approx(literal, rel=1e-4)
+
+
+@pytest.mark.parametrize("spelling", ["rows", "scaled"])
+def test_any_spelling_of_redundant_equalities(spelling):
+    A, x = np.float32(MATRICES["tall"]), cp.Variable(100)
+    y = A @ np.float32(SPARSE)
+    rules = {
+        "rows": [row @ x == value for row, value in zip(A, y, strict=True)],
+        "scaled": [(A @ x - y) / 3 == 0],
+    }[spelling]
+    result = sr.solve(cp.Problem(cp.Minimize(cp.norm1(x)), rules), max_iter=3000)
+    assert (result.status, result.value) == ("optimal", pytest.approx(6.5, rel=1e-4))

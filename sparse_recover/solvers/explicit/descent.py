@@ -16,6 +16,8 @@ _LEAST_GROWTH = 100
 _BATCH = 5
 # While columns still join, a solve has only to cut the worst violation to this share.
 _ROUGH = 0.1
+# A column is near joining if its pull is within this share of its weight.
+_NEAR = 0.02
 # Needing more sweeps than this shows conditioning that other methods bear better.
 _PATIENCE = 4000
 _ROUNDING = 1e-15
@@ -45,10 +47,10 @@ class Descent:
         self._most_held = np.where(penalty.upper == 0, np.inf, penalty.weights)
         self._sweeps = 0
 
-    def iterates(self, x: Array, residual: Array, accuracy: float) -> Iterator[None]:
+    def iterates(self, x: Array, residual: Array, accuracy: float) -> Iterator[bool]:
         """Improve `x`, pausing at each tenfold gain past `accuracy` and after long work.
 
-        `slope` is then the loss's gradient, and `pull` is −Aᴴ of that.
+        Yields which it was. `slope` is then the loss's gradient, and `pull` is −Aᴴ of that.
         """
         self.x, self._residual = x, residual[self._columns.order]
         reached, work = math.inf, 0
@@ -57,25 +59,33 @@ class Descent:
             self.slope[self._columns.order] = self._loss_slope(self._residual)
             self.pull = -self._correlate(self.slope)
             is_active = group_norms(self.x, self.penalty) > 0
-            excess = group_norms(self.unresisted(self.pull), self.penalty)
-            excess = np.where(is_active, 0, excess - self.penalty.group_weights)
+            excess = self._excess(self.pull, is_active)
             new = np.flatnonzero(excess > accuracy * self._limits)
             is_settled = reached <= accuracy and not self._limits[new].any()
             if is_settled or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:
-                yield
+                yield is_settled
                 work, accuracy = 0, accuracy / 10 if is_settled else accuracy
             active = np.flatnonzero(is_active)
             growth = max(math.ceil(_LEAST_GROWTH / self._sizes.mean() ** 0.5), 2 * active.size)
             if is_crowded := new.size > growth:
                 new = new[np.argpartition(excess[new], -growth)[-growth:]]
-            groups = np.sort(np.concatenate([active, new]))
-            if accuracy < _ROUNDING or self._sweeps >= _PATIENCE or not self._fits(groups):
-                return
             violation = (excess[new] / (excess[new] + self._limits[new])).max(initial=0)
             is_rough = is_crowded or 10 * new.size > active.size
             target = max(accuracy, _ROUGH * violation if is_rough else 0)
+            if not is_rough:
+                # One that joined after an accurate solve would cost another.
+                near = np.flatnonzero(self._excess((1 + _NEAR) * self.pull, is_active) > 0)
+                new = near if near.size <= growth else new
+            groups = np.sort(np.concatenate([active, new]))
+            if accuracy < _ROUNDING or self._sweeps >= _PATIENCE or not self._fits(groups):
+                return
             reached, spent = self._solve(groups, target) if groups.size else (0.0, 0)
             work += spent
+
+    def _excess(self, pull: Array, is_active: Array) -> Array:
+        """How far the pull on each zero group exceeds what holds it there."""
+        excess = group_norms(self.unresisted(pull), self.penalty) - self.penalty.group_weights
+        return np.where(is_active, 0, excess)
 
     def unresisted(self, pull: Array) -> Array:
         """What is left of a pull on zero entries, once their own weights and bounds have acted."""

@@ -20,6 +20,8 @@ from sparse_recover.solvers.explicit.working_set import paced
 
 # Bisection alone pins the multiple down to rounding in fewer solves than this.
 _MOST_SOLVES = 200
+# Fitting noise raises the objective by up to this multiple of the noise's share of the data.
+_ROUNDING_COST = 20
 
 
 class _Segment(NamedTuple):
@@ -83,9 +85,8 @@ class _Search:
     def __init__(
         self, solver: LassoSolver, goal: _Goal, least: float = 0.0, rounding: float = 0.0
     ) -> None:
-        self.solver, self.goal, self.least = solver, goal, least + rounding
-        # Smaller entries are zero.
-        self.dust = EXACT_FIT * solver.y_norm + rounding / 4
+        self.solver, self.goal, self.least = solver, goal, least
+        self.rounding = rounding
         self.scale = solver.stride * (solver.entry_scale(solver.correlations) or 1.0)
         self.answer: tuple[Array, Array] | None = None
 
@@ -102,6 +103,7 @@ class _Search:
             if not solver.is_optimal:
                 return
             segment = _segment(solver)
+            dust = EXACT_FIT * solver.y_norm
             misfit, slope = length(segment.rest), length(segment.dual)
             unchanged, signs = np.array_equal(signs, solver.signs), solver.signs.copy()
             target = self.goal(misfit, slope, segment.cost)
@@ -110,17 +112,27 @@ class _Search:
                 if abs(target - scale) <= 1e-9 * scale or high - low <= ROUNDING * low:
                     target = min(target, high)
                     multiplier = -segment.dual - segment.rest / target
-                    self.answer = _point(solver, segment, target, self.dust), multiplier
+                    self.answer = _point(solver, segment, target, dust), multiplier
                     return
                 target = min(max(target, solver.stride * scale), scale / solver.stride)
             else:
                 entry = solver.entry_scale(_unexplained(solver, segment)) if unchanged else scale
-                is_fitted = misfit <= self.least or entry == 0
-                if is_fitted and _holds_at_zero(solver, segment, self.dust):
-                    self.answer = _point(solver, segment, 0.0, self.dust), -segment.dual
+                if is_noise := self._is_rounding(segment, misfit):
+                    dust += min(misfit, self.rounding / 4)
+                is_fitted = is_noise or misfit <= self.least or entry == 0
+                if is_fitted and _holds_at_zero(solver, segment, dust):
+                    self.answer = _point(solver, segment, 0.0, dust), -segment.dual
                     return
                 target = solver.stride * min(scale, entry or scale)
             self.scale = target if low < target < high else math.sqrt(low * high)
+
+    def _is_rounding(self, segment: _Segment, misfit: float) -> bool:
+        """Whether the residual is within the data's rounding, and would cost little to fit."""
+        if not 0 < misfit <= self.rounding:
+            return False
+        entry = self.solver.entry_scale(_unexplained(self.solver, segment))
+        allowed = _ROUNDING_COST * self.rounding / self.solver.y_norm * segment.cost
+        return entry == 0 or misfit**2 / entry <= allowed
 
 
 def _segment(solver: LassoSolver) -> _Segment:

@@ -122,7 +122,8 @@ def largest_ratio(values: Array, limits: Weights) -> float:
 
 def relative_excess(excess: Array, bounds: Weights, scale: float, rounding: float) -> float:
     """The worst `excess` relative to its bound; over zero bounds, the norm over `scale`."""
-    excess = np.maximum(excess - rounding, 0)
+    # Rounding is spread over the entries, if not evenly.
+    excess = np.maximum(excess - rounding / min(np.sqrt(excess.size), 30), 0)
     if not excess.any():
         return 0.0
     at_zero = np.broadcast_to(bounds, excess.shape) == 0

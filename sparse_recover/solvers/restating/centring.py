@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array, is_complex, read_only, with_precision
+from sparse_recover.arrays import Array, is_complex, length, read_only, with_precision
 from sparse_recover.loops import add_multiple
 from sparse_recover.operators.algebra import OnReal, scaled, split_multiple
 from sparse_recover.operators.base import Operator
@@ -150,7 +150,9 @@ def _restatement(
     if is_alone and first.offset is not None:
         columns = first.offset.reshape(len(gains), -1)
         offset, level = centred_columns(columns, gains, complex_mix=free.is_complex)
-        changed[first] = replace(changed[first], offset=offset.ravel() if offset.any() else None)
+        rounding = first.leeway / (length(offset.ravel()) or 1)
+        left = offset.ravel() if offset.any() else None
+        changed[first] = replace(changed[first], offset=left, rounding=rounding)
     for k, (_, means) in parts.items() if block in linear else ():
         slope = means.conj().T @ linear[block].reshape(len(means), -1)
         linear[k] = linear.get(k, 0) - form.unknowns[k].cast(slope.ravel())

@@ -71,7 +71,8 @@ def _joined(terms: list[Term]) -> Term:
         f = Norm1(entries("weights"))
     maps = {k: _flat([term.maps[k] for term in terms]) for k in first.maps}
     offset = np.concatenate([t.zeros() if t.offset is None else t.offset for t in terms])
-    return Term(f, maps, offset if offset.any() else None, first.is_complex)
+    rounding = max(term.rounding for term in terms)
+    return Term(f, maps, offset if offset.any() else None, first.is_complex, rounding=rounding)
 
 
 def _flat(rows: list[Operator]) -> Operator:

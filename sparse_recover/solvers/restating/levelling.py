@@ -1,0 +1,87 @@
+"""Take a high background off an unknown that only differences penalise.
+
+Step sizes, single precision and the test for rounding all go by the size of x, which a level far
+above its variation would set.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparse_recover.arrays import Array, inner, length
+from sparse_recover.solvers.form import Form, Point, Term, cast
+from sparse_recover.solvers.functions import Box
+from sparse_recover.solvers.iterate import Restatement
+
+# The level goes if it leaves less than this share of the data.
+_LEFT = 0.15
+_ROUNDING = 1e-15
+
+
+def levelled(form: Form) -> Restatement | None:
+    for block in range(len(form.unknowns)):
+        terms = [term for term in form.terms if block in term.maps]
+        fits = [term for term in terms if term.offset is not None]
+        boxes = [term for term in terms if term.is_shaping]
+        penalties = [term for term in terms if term not in (*fits, *boxes)]
+        if not (fits and penalties and all(map(_is_plain_box, boxes))) or block in form.linear:
+            continue
+        if not all(term.maps[block].is_explicit for term in penalties):
+            continue
+        ones = form.unknowns[block].zeros() + 1
+        if not (level := _level(form, block, fits[0], ones)):
+            continue
+        if not any(term.maps[block].apply(ones).any() for term in penalties):
+            return _restatement(form, block, level * ones, fits, boxes)
+    return None
+
+
+def _is_plain_box(term: Term) -> bool:
+    return isinstance(term.function, Box) and not np.any(term.function.weights)
+
+
+def _level(form: Form, block: int, fit: Term, ones: Array) -> complex:
+    """The constant that fits the data best, if it leaves little of them."""
+    assert fit.offset is not None
+    seen = cast(fit.maps[block].apply(ones), fit.is_complex)
+    overlap, square = complex(inner(seen, fit.offset)), inner(seen, seen)
+    if form.unknowns[block].is_complex and fit.is_complex and fit.maps[block].clinear:
+        overlap += 1j * inner(1j * seen, fit.offset)
+    if abs(overlap) ** 2 <= (1 - _LEFT**2) * square * fit.offset_norm**2:
+        return 0.0
+    return overlap / square if overlap.imag else overlap.real / square
+
+
+def _restatement(
+    form: Form, block: int, level: Array, fits: list[Term], boxes: list[Term]
+) -> Restatement:
+    changed = {}
+    for term in fits:
+        offset = term.offset - cast(term.maps[block].apply(level), term.is_complex)
+        # What is left keeps the rounding of the whole.
+        rounding = (term.leeway + _ROUNDING * term.offset_norm) / (length(offset) or 1)
+        left = offset if offset.any() else None
+        changed[term] = replace(term, offset=left, offset_source=None, rounding=rounding)
+    limits: list[tuple[Box, Box]] = []
+    for term in boxes:
+        box = term.function
+        assert isinstance(box, Box)
+        moved = Box(box.lower - float(level[0]), box.upper - float(level[0]))
+        limits.append((box, moved))
+        changed[term] = replace(term, function=moved)
+
+    def with_block(point: Point, values: Array) -> Point:
+        return replace(point, x=[values if k == block else x for k, x in enumerate(point.x)])
+
+    def back(point: Point) -> Point:
+        x = (u := point.x[block]) + level
+        for box, moved in limits:
+            x = box.project(
+                np.select([u <= moved.lower, u >= moved.upper], [box.lower, box.upper], x)
+            )
+        return with_block(point, x)
+
+    restated = replace(form, terms=tuple(changed.get(term, term) for term in form.terms))
+    return Restatement(
+        restated, lambda point: with_block(point, point.x[block] - level), back, is_delicate=True
+    )
