@@ -31,7 +31,9 @@ def _filled(values: Array) -> int:
     values = np.ravel(values)
     parts = real_view(np.array(with_precision(values[values != 0][:_SAMPLE], False)))
     bits = parts.view(np.uint64)
-    if np.bitwise_or.reduce(bits) % 2**29 or not ((parts % 1).any() or (abs(parts) > 2**24).all()):
+    # Whole numbers that single precision holds exactly were not rounded by it.
+    are_whole = not (parts % 1).any() and 4 * np.count_nonzero(abs(parts) <= 2**24) >= parts.size
+    if np.bitwise_or.reduce(bits) % 2**29 or are_whole:
         return 0
     count = int(np.count_nonzero(bits % 2**32))
     return count if 3 * count >= np.count_nonzero(parts) else 0

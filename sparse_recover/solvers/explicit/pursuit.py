@@ -22,6 +22,8 @@ from sparse_recover.solvers.explicit.working_set import paced
 _MOST_SOLVES = 200
 # Fitting noise raises the objective by up to this multiple of the noise's share of the data.
 _ROUNDING_COST = 20
+# Rounding turns a column this far out of the span of those that it depends on.
+_ROUNDED_COSINE = 1e-5
 
 
 class _Segment(NamedTuple):
@@ -130,7 +132,8 @@ class _Search:
         """Whether the residual is within the data's rounding, and would cost little to fit."""
         if not 0 < misfit <= self.rounding:
             return False
-        entry = self.solver.entry_scale(_unexplained(self.solver, segment))
+        pulls = _unexplained(self.solver, segment)
+        entry = self.solver.entry_scale(pulls * (np.abs(pulls) > _ROUNDED_COSINE * misfit))
         allowed = _ROUNDING_COST * self.rounding / self.solver.y_norm * segment.cost
         return entry == 0 or misfit**2 / entry <= allowed
 
