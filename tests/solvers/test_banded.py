@@ -97,3 +97,13 @@ def test_a_signal_under_a_constraint_is_denoised_exactly(name, nonneg):
     assert (result.status, result.iterations) == ("optimal", 1)
     expected = [problem.solve("CLARABEL"), *(rule.dual_value for rule in rules)]
     assert found == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("nonneg", [False, True])
+@pytest.mark.parametrize("option", [{"lam": 1}, {"epsilon": 1.2}])
+def test_a_blurred_signal_takes_few_steps(option, nonneg):
+    A = sr.Blur(500, np.hanning(9) / 4)
+    y = A @ (sr.blocks(500) + 2) + 0.05 * random_array(500)
+    result = sr.tv_recover(A, y, nonneg=nonneg, max_iter=120, **option)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(result.problem.solve("CLARABEL"), rel=1e-4)

@@ -2,7 +2,7 @@
 
 Settling wide flat regions takes the general algorithm hundreds of steps. Fused denoising
 iterations do that work at a fraction of the cost of an FFT pair each, so every outer step runs
-a batch of them, continued from the last batch.
+a batch of them, continued from the last batch. On a signal the step is exact.
 """
 
 from collections.abc import Iterator, Sequence
@@ -35,15 +35,21 @@ _BLURRED = 1e-3
 # Below this size, calls cost more than arithmetic.
 _LEAST_UNKNOWNS = 4096
 _FIRST_CHECK, _PATIENCE = 14, 300
+# On a long signal the general algorithm is far slower still.
+_LINE_SHARE, _LINE_PATIENCE = 0.015, 1500
 
 
 def nested_variation(form: Form) -> Iterator[Method]:
     """The methods to try before the general one, if the form is TV beside a fit."""
     unknown, variation = form.unknowns[0], find_variation(form)
-    if variation is None or not variation.suits_sweeps or unknown.size < _LEAST_UNKNOWNS:
+    if variation is None:
         return
     fits = [term for term in variation.others if term.offset is not None and _suits(term)]
-    if not fits or any(term.is_equality for term in form.terms):
+    if fits and variation.is_line:
+        words = "ADMM with exact TV denoising inside each step"
+        yield replace(_nested(form, variation, _LINE_SHARE, _LINE_PATIENCE), description=words)
+    is_large = variation.suits_sweeps and unknown.size >= _LEAST_UNKNOWNS
+    if not (fits and is_large) or any(term.is_equality for term in form.terms):
         return
     spectra = [exact_spectrum(t.maps[0]) or circulant_bound(t.maps[0], unknown) for t in fits]
     is_flat = len(variation.gradient.axes) <= 2
@@ -60,7 +66,7 @@ def _suits(fit: Term) -> bool:
     return can_fit(fit) or (fit.is_direct and isinstance(fit.function, Huber))
 
 
-def _nested(form: Form, variation: Variation, share: float) -> Method:
+def _nested(form: Form, variation: Variation, share: float, patience: int = _PATIENCE) -> Method:
     unknown, others = form.unknowns[0], variation.others
     stand_in = Term(variation.box, {0: Identity(variation.gradient.dims)}, None, unknown.is_complex)
     outer = replace(form, terms=(stand_in, *others))
@@ -86,7 +92,7 @@ def _nested(form: Form, variation: Variation, share: float) -> Method:
             yield iterate.mapped(restore)
 
     description = "ADMM with a batch of TV denoising steps inside each step"
-    return Method(description, iterates, first_check=_FIRST_CHECK).at_most(_PATIENCE)
+    return Method(description, iterates, first_check=_FIRST_CHECK).at_most(patience)
 
 
 def _blurs(spectrum: Spectrum | None) -> bool:

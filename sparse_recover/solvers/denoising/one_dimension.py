@@ -1,8 +1,11 @@
 """Exact TV denoising of a signal in linear time, by N. A. Johnson's dynamic programme (2013)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, widened
+from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.functions.base import Weights
 from sparse_recover.threads import kernel
 
@@ -13,6 +16,24 @@ def denoise_line(y: Array, weights: Weights) -> Array:
     x = y - middle
     _denoise(x, np.full(y.size, weights), np.empty((2 * y.size + 1, 3)), np.empty((y.size, 2)))
     return x + middle
+
+
+def line_field(x: Array, y: Array) -> Array:
+    """The differences' dual at that minimiser."""
+    field = np.cumsum(x - y)
+    field[-1] = 0
+    return field
+
+
+class Line:
+    """What `Sweeps` approach in an image, exactly and at once."""
+
+    def __init__(self, weights: Weights, box: Box, x: Array, field: Array) -> None:
+        self._weights, self._box, self.x, self.field = weights, box, x, field
+
+    def run(self, y: Array, taus: Sequence[float], thetas: Sequence[float], pull: float) -> None:
+        free = denoise_line(wide := widened(y), self._weights / pull)
+        self.x[:], self.field[:] = self._box.project(free), pull * line_field(free, wide)
 
 
 @kernel

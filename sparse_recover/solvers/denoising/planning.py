@@ -13,7 +13,7 @@ import scipy.optimize
 
 from sparse_recover.arrays import Array, rms, separation
 from sparse_recover.solvers.denoising.accelerated import Denoiser
-from sparse_recover.solvers.denoising.one_dimension import denoise_line
+from sparse_recover.solvers.denoising.one_dimension import denoise_line, line_field
 from sparse_recover.solvers.denoising.variation import find_variation
 from sparse_recover.solvers.form import Form, Point, Term, cast
 from sparse_recover.solvers.functions import Norm1, Norm1Ball, Norm2, Norm2Ball, SumSquares
@@ -59,7 +59,7 @@ def tv_denoising(form: Form, tol: float) -> Method | None:
         multiple = 1 / pull if is_plain else _root(miss, rms(np.diff(y)) / np.max(norm.weights))
         if multiple is not None:
             x, pull = denoise_line(y, multiple * norm.weights), pull or 1 / multiple
-            yield Iterate(lambda: point(x, np.append(np.cumsum(x - y)[:-1], 0), pull))
+            yield Iterate(lambda: point(x, line_field(x, y), pull))
 
     def accelerated(warm: WarmStart) -> Iterator[Iterate]:
         assert isinstance(g, SumSquares)
@@ -77,8 +77,9 @@ def tv_denoising(form: Form, tol: float) -> Method | None:
                 lambda: point(*denoiser.answer(), g.curvature), steps, figures, is_due
             )
 
-    is_line = len(gradient.axes) == 1 and max(gradient.dims) == y.size > 1 and not is_complex
-    if is_line and isinstance(g, SumSquares if budgets else SumSquares | Norm2 | Norm2Ball):
+    if variation.is_line and isinstance(
+        g, SumSquares if budgets else SumSquares | Norm2 | Norm2Ball
+    ):
         return Method("dynamic programming, which is exact for TV denoising in 1-D", exact)
     if is_plain and variation.suits_sweeps:
         return Method(

@@ -7,6 +7,7 @@ import numpy as np
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.gradient import Gradient
+from sparse_recover.solvers.denoising.one_dimension import Line
 from sparse_recover.solvers.denoising.sweeps import Sweeps, line_of
 from sparse_recover.solvers.form import Form, Term
 from sparse_recover.solvers.functions import Box, Norm1
@@ -28,9 +29,19 @@ class Variation:
 
     @property
     def suits_sweeps(self) -> bool:
-        return len(self.gradient.dims) > 1 and line_of(self.gradient)[0] >= _SHORTEST_LINE
+        is_image = len(self.gradient.dims) > 1 and not self.is_line
+        return is_image and line_of(self.gradient)[0] >= _SHORTEST_LINE
 
-    def sweeps(self, x: Array, field: Array) -> Sweeps:
+    @property
+    def is_line(self) -> bool:
+        """Whether it is that of one real signal."""
+        dims = self.gradient.dims
+        is_whole = len(self.gradient.axes) == 1 and max(dims) == self.term.size > 1
+        return is_whole and not self.term.is_complex
+
+    def sweeps(self, x: Array, field: Array) -> Sweeps | Line:
+        if self.is_line:
+            return Line(self.norm.weights, self.box, x, field)
         return Sweeps(self.gradient, self.norm, self.box, x, field)
 
     def duals(self, y: Array, field: Array, pull: float) -> dict[Term, Array]:
