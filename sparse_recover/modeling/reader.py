@@ -72,7 +72,7 @@ class _Reader:
             if affine.constant is not None:
                 constant = float(weights @ affine.constant.real)
                 self.constant += constant
-                self.inner_constant += piece.is_inside * constant
+                self.inner_constant += (piece.is_inside or bool(affine.maps)) * constant
             for block, op in affine.maps.items():
                 slope = self.unknowns[block].cast(op.apply_adjoint(weights))
                 self.linear[block] = self.linear.get(block, 0) + slope

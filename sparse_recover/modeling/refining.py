@@ -11,7 +11,7 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.quad_form import QuadForm
-from cvxpy.constraints import Inequality
+from cvxpy.constraints import Equality, Inequality, Zero
 from cvxpy.reductions.solution import Solution
 
 from sparse_recover.arrays import Array, gaussian
@@ -118,10 +118,17 @@ def solve_refined(
 def _cleanest(problem: cp.Problem, answer: _Answer, tol: float) -> Solution:
     """With the exact zeros that interior points only approach, if they cost next to nothing."""
     value, allowed = problem.value, tol / 4 * answer.size + answer.slip / 2
+    equalities = [rule for rule in problem.constraints if isinstance(rule, Equality | Zero)]
+    limits = [3 * _violation(rule) + 1e-13 for rule in equalities]
     for solution in answer.cleaned:
         with np.errstate(all="ignore"):
             problem.unpack(solution)
-            if abs(problem.value - value) <= allowed and worst_violation(problem) <= tol / 100:
+            is_met = all(np.less_equal([*map(_violation, equalities)], limits))
+            if (
+                is_met
+                and abs(problem.value - value) <= allowed
+                and worst_violation(problem) <= tol / 100
+            ):
                 return solution
     problem.unpack(answer.solution)
     return answer.solution

@@ -220,8 +220,8 @@ def _report(
     history = [_in_user_terms(check, model) for check in outcome.history] if model else []
     value = float(problem.value)
     if history and primal and not math.isfinite(value):
-        # A zero count's mean can be negative within tol, which CVXPY's kl_div calls infinite.
-        value = history[-1].value
+        # A zero count's mean can be zero, or negative within tol, where CVXPY's logarithms fail.
+        value = problem._value = history[-1].value
     figures = (value, outcome.certificate.gap, outcome.iterations, history)
     return Result(x, outcome.status, *figures, outcome.method, problem, outcome.message)
 

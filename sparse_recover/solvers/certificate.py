@@ -40,7 +40,7 @@ from sparse_recover.solvers.scales import distance_worth, entry_sizes, natural_s
 # At most this share of the objective's natural size can be put down to rounding.
 _MOST_NOISE = 1e-10
 # Where a constant cancels the rest of the objective, at least this share of it is taken as left.
-_LEAST_LEFT = 1e-7
+_LEAST_LEFT = 1e-9
 # Problems with up to this many unknowns are small.
 _SMALL = 3000
 _LEAST_CAUTION = 0.01
@@ -80,7 +80,7 @@ class Certifier:
         needs_polish = any(reading.is_inexact for reading in readings)
         if not math.isfinite(value + sum(sizes)):
             return Certificate(value, math.inf, violation)
-        if not self.form.linear and is_zero(terms, readings, sizes):
+        if not self.form.linear and is_zero(terms, readings, point.x):
             self._balanced = {index: term.zeros() for index, term in enumerate(terms)}
             return Certificate(value, 0.0, violation, needs_polish, price)
         noise = ROUNDING * sum(r.scale * length(y) for r, y in zip(readings, duals, strict=True))

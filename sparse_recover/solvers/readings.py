@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array, inner, length
+from sparse_recover.arrays import Array, inner, length, rms
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
 from sparse_recover.solvers.scales import value_at
@@ -69,8 +69,7 @@ def revalued(form: Form, point: Point, before: Certificate) -> Certificate:
     gap, negligible = before.gap, sum(value_at(t, _NEGLIGIBLE * t.offset_norm) for t in fits)
     # The value was zero, and the way back has only added rounding.
     if not gap and point.duals and not form.linear:
-        sizes = [length(block) for block in point.x]
-        negligible = math.inf if is_zero(form.terms, read_all(form, point), sizes) else negligible
+        negligible = math.inf if is_zero(form.terms, read_all(form, point), point.x) else negligible
     if rise > negligible and (value or form.linear):
         gap += rise * (1 + gap) / abs(value) if before.value and value else math.inf
     return replace(before, value=value, gap=gap, violation=violation, price=price)
@@ -120,16 +119,22 @@ def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> R
     )
 
 
-def is_zero(terms: Sequence[Term], readings: Sequence[Reading], sizes: Sequence[float]) -> bool:
+def is_zero(terms: Sequence[Term], readings: Sequence[Reading], x: Sequence[Array]) -> bool:
     """Whether the objective is zero, but for rounding."""
     pairs = list(zip(terms, readings, strict=True))
     value = sum(r.value for r in readings)
-    allowed = sum(
-        value_at(t, (_NEGLIGIBLE if t.offset_norm else ROUNDING) * r.scale) for t, r in pairs
-    )
+    allowed = sum(value_at(term, _NEGLIGIBLE * r.scale) for term, r in pairs)
+    if 0 < value <= allowed:
+        # A level far above the variation of x excuses only its own rounding.
+        varying = max(float(np.std(block)) / (rms(block) or 1) for block in x)
+        share = max(_NEGLIGIBLE * varying, ROUNDING)
+        allowed = sum(
+            value_at(t, (_NEGLIGIBLE if t.offset_norm else share) * r.scale) for t, r in pairs
+        )
     fits = [(term, r) for term, r in pairs if term.offset is not None]
     # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
-    if value > allowed and fits and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):
+    if value > allowed and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):
         penalties = (term for term, r in pairs if term.offset is None and r.value)
+        sizes = [length(block) for block in x]
         allowed += sum(value_at(term, ROUNDING * term.reach(sizes)) for term in penalties)
     return value <= allowed

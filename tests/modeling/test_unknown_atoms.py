@@ -194,3 +194,10 @@ def test_an_optimum_that_cancels_to_zero():
         cp.Problem(cp.Maximize(cp.sum(cp.log(x))), [cp.sum(x) <= 8, cp.pnorm(x, 3) <= 5])
     )
     assert (result.status, result.value) == ("optimal", pytest.approx(0, abs=1e-7))
+
+
+def test_a_tiny_entry_that_an_equality_needs_is_kept():
+    x = cp.Variable(2)
+    rule = np.array([[1, 1], [1, -1]]) @ x == [1 + 5e-7, 1 - 5e-7]
+    result = sr.solve(cp.Problem(cp.Minimize(cp.pnorm(x, 3)), [rule]))
+    assert result.x == pytest.approx([1, 5e-7], rel=1e-3)

@@ -186,3 +186,24 @@ def test_a_sum_of_logarithms_near_zero_is_still_within_tol():
     x = cp.Variable(8)
     result = sr.solve(cp.Problem(cp.Maximize(cp.sum(cp.log(x))), [cp.sum(x) <= 8.1]))
     assert result.value == pytest.approx(8 * np.log(8.1 / 8), rel=1e-4)
+
+
+def test_a_quantile_loss_with_a_linear_part_ignores_the_level_of_the_data():
+    def value(level):
+        x = cp.Variable(40)
+        r = sr.blocks(40) + np.random.default_rng(0).standard_normal(40) + level - x
+        return sr.solve(cp.Problem(cp.Minimize(cp.sum(0.5 * cp.abs(r) + 0.3 * r) + cp.tv(x)))).value
+
+    assert value(1e6) == pytest.approx(value(0), rel=2e-4)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:cvxpy")
+@pytest.mark.parametrize("first", [0, 4])
+def test_counts_that_are_mostly_or_wholly_zero(first):
+    counts, x = np.r_[first, np.zeros(5)], cp.Variable(6, nonneg=True)
+    by_logs = cp.Problem(cp.Minimize(cp.sum(x) - counts @ cp.log(x) + sr.tv(x)))
+    by_divergence = cp.Problem(cp.Minimize(cp.sum(cp.kl_div(counts, x)) + sr.tv(x)))
+    for problem in by_logs, by_divergence:
+        result = sr.solve(problem, warm_start=False)
+        assert result.x == pytest.approx(counts / 2, abs=0.05)
+        assert problem.value == result.value

@@ -194,3 +194,16 @@ def test_bounds_under_a_background_hold_exactly():
     result = sr.solve(problem)
     assert (result.x.min(), result.x.max()) == (1000.1, 1000.7)
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+def test_a_contrast_sets_no_background():
+    x = cp.Variable(3)
+    result = sr.solve(cp.Problem(cp.Minimize(cp.tv(x)), [np.array([0.1, 0.2, -0.3]) @ x == 1]))
+    assert (result.status, result.value) == ("optimal", pytest.approx(1 / 0.3, rel=1e-4))
+
+
+def test_a_parabola_within_bounds_on_a_background_costs_nothing():
+    x = cp.Variable(12)
+    near = cp.abs(x - 1000 - 0.1 * random_array(12)) <= 1
+    result = sr.solve(cp.Problem(cp.Minimize(cp.norm1(cp.diff(x, 3))), [near]), max_iter=500)
+    assert (result.status, result.value) == ("optimal", pytest.approx(0, abs=1e-9))

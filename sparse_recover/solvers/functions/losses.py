@@ -59,7 +59,8 @@ class Poisson(Function):
         return -float(np.sum(self.weights * scipy.special.xlog1py(self.counts, -y / self.weights)))
 
     def slope(self, magnitude: float, size: int) -> float:
-        return float(np.mean(self.weights)) * magnitude / (magnitude + float(self.counts.mean()))
+        total = magnitude + float(self.counts.mean())
+        return float(np.mean(self.weights)) * (magnitude / total if total else 1.0)
 
     def anchor(self) -> Weights:
         return self.counts

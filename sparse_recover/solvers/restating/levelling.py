@@ -8,14 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_recover.arrays import Array, inner, length
+from sparse_recover.arrays import Array, gaussian, inner, length
+from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.form import Form, Point, Term, cast
 from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.iterate import Restatement
 
 # The level goes if it leaves less than this share of the data.
 _LEFT = 0.15
-_ROUNDING = 1e-15
+_ROUNDING, _LEAST_GAIN = 1e-15, 0.1
 
 
 def levelled(form: Form) -> Restatement | None:
@@ -31,9 +32,23 @@ def levelled(form: Form) -> Restatement | None:
         ones = form.unknowns[block].zeros() + 1
         if not (level := _level(form, block, fits[0], ones)):
             continue
-        if not any(term.maps[block].apply(ones).any() for term in penalties):
-            return _restatement(form, block, level * ones, fits, boxes)
+        if any(_constant_gain(term.maps[block]) > _ROUNDING for term in penalties):
+            continue
+        moved = [t.offset - cast(t.maps[block].apply(level * ones), t.is_complex) for t in fits]
+        # The level must suit all the data, and not be the reciprocal of a rounding error.
+        is_suited = all(length(b) <= t.offset_norm for b, t in zip(moved, fits, strict=True))
+        if is_suited and _constant_gain(fits[0].maps[block]) > _LEAST_GAIN:
+            return _restatement(
+                form, block, level * ones, dict(zip(fits, moved, strict=True)), boxes
+            )
     return None
+
+
+def _constant_gain(op: Operator) -> float:
+    """How strongly it sees a constant, against how it sees noise."""
+    if not (seen := length(op.apply(np.ones(op.shape[1])))):
+        return 0.0
+    return seen / length(op.apply(gaussian(op.shape[1], complex=False)))
 
 
 def _is_plain_box(term: Term) -> bool:
@@ -53,11 +68,10 @@ def _level(form: Form, block: int, fit: Term, ones: Array) -> complex:
 
 
 def _restatement(
-    form: Form, block: int, level: Array, fits: list[Term], boxes: list[Term]
+    form: Form, block: int, level: Array, offsets: dict[Term, Array], boxes: list[Term]
 ) -> Restatement:
     changed = {}
-    for term in fits:
-        offset = term.offset - cast(term.maps[block].apply(level), term.is_complex)
+    for term, offset in offsets.items():
         # What is left keeps the rounding of the whole.
         rounding = (term.leeway + _ROUNDING * term.offset_norm) / (length(offset) or 1)
         left = offset if offset.any() else None
