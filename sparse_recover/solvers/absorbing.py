@@ -1,14 +1,15 @@
 """Make duals exactly stationary, by letting one term absorb each block's residual."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from sparse_recover.arrays import Array, length, separation, squared, times
+from sparse_recover.arrays import Array, length, rms, separation, squared, times
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Form, Term, cast
-from sparse_recover.solvers.functions import Function, Norm2Ball
+from sparse_recover.solvers.functions import Function, Norm1Ball, Norm2Ball
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
 from sparse_recover.solvers.structure import exact_spectrum
 from sparse_recover.threads import kernel
@@ -92,7 +93,9 @@ def _divide(coefficients: Array, values: Array, floor: float, counts: Array) -> 
     return math.sqrt(square)
 
 
-def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None:
+def choose_absorber(
+    form: Form, block: int, magnitude: float, duals: Sequence[Array]
+) -> Absorber | None:
     """The term that holds the block, whose entries have this magnitude, most firmly."""
     maps = {k: t.maps[block] for k, t in enumerate(form.terms) if t.sole and block in t.maps}
     if not maps:
@@ -105,7 +108,7 @@ def choose_absorber(form: Form, block: int, magnitude: float) -> Absorber | None
     # A matrix is decomposed only if no known spectrum will do.
     for find in (lambda op: op.spectrum, exact_spectrum):
         spectra = {index: find(op) for index, op in maps.items()}
-        firmness = {k: _firmness(form.terms[k], spectra[k], magnitude) for k in maps}
+        firmness = {k: _firmness(form.terms[k], spectra[k], magnitude, duals[k]) for k in maps}
         best = max(firmness, key=firmness.__getitem__, default=None)
         rank = _USELESS if best is None else firmness[best][0]
         if rank >= _INVERTIBLE:
@@ -142,7 +145,9 @@ def _is_nearly_singular(term: Term, spectrum: Spectrum | None) -> bool:
     return bool(((values > _UNSEEN * values.max()) & (values < _FAINT * values.max())).any())
 
 
-def _firmness(term: Term, spectrum: Spectrum | None, magnitude: float) -> tuple[int, float]:
+def _firmness(
+    term: Term, spectrum: Spectrum | None, magnitude: float, dual: Array
+) -> tuple[int, float]:
     if spectrum is None or not spectrum.values.any():
         return _USELESS, 0.0
     values = spectrum.values.reshape(-1)
@@ -153,7 +158,9 @@ def _firmness(term: Term, spectrum: Spectrum | None, magnitude: float) -> tuple[
     if not (spectrum.is_complete and weak > 0):
         return _PARTIAL, f.slope(magnitude * math.sqrt(sample[-1]), term.size)
     is_round = _has_smooth_conjugate(f) and values.min() > 0.01 * values.max()
-    return _ROUND if is_round else _INVERTIBLE, weak * f.slope(magnitude * weak, term.size)
+    # A budget holds as firmly as the penalty that its multiplier makes of it.
+    slope = rms(dual) if isinstance(f, Norm1Ball) else f.slope(magnitude * weak, term.size)
+    return _ROUND if is_round else _INVERTIBLE, weak * slope
 
 
 def _has_smooth_conjugate(f: Function) -> bool:

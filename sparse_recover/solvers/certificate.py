@@ -74,7 +74,7 @@ class Certifier:
             return Certificate(appraise(self.form, point)[0], point.gap)
         sizes = [length(block) for block in point.x]
         for block in range(len(self._absorbers), len(sizes)):
-            self._choose_absorber(block, sizes[block])
+            self._choose_absorber(block, sizes[block], point.duals)
         duals, readings = point.duals, read_all(self.form, point)
         value, violation, price = totals(self.form, point, readings)
         needs_polish = any(reading.is_inexact for reading in readings)
@@ -230,10 +230,11 @@ class Certifier:
         residual = self.form.unknowns[block].zeros() if residual is None else residual
         return residual + self.form.linear[block] if block in self.form.linear else residual
 
-    def _choose_absorber(self, block: int, size: float) -> None:
+    def _choose_absorber(self, block: int, size: float, duals: Sequence[Array]) -> None:
         """Also note how strongly each data term sees the absorber's blind spot."""
         form = self.form
-        absorber = choose_absorber(form, block, (size or 1) / math.sqrt(form.unknowns[block].size))
+        magnitude = (size or 1) / math.sqrt(form.unknowns[block].size)
+        absorber = choose_absorber(form, block, magnitude, duals)
         spot = None if absorber is None else absorber.blind_spot()
         seen = {
             index: length(term.maps[block].apply(spot))

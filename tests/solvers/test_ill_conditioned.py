@@ -63,3 +63,17 @@ def test_a_patch_that_only_signs_hold_is_not_called_optimal_early():
     penalty = cp.sum(cp.multiply(weights, cp.abs(sr.Gradient(x.shape) @ x)))
     with pytest.warns(sr.NotOptimalWarning, match="some weight"):
         solve(cp.sum_squares(B @ x - y - 1) + 0.005 * penalty)
+
+
+def test_a_budget_beside_a_nearly_singular_blur_is_certified():
+    image, taps = sr.shepp_logan(64), np.array([1, 4, 6, 4, 1]) / 16
+    A, x = sr.Blur(image.shape, np.outer(taps, taps)), cp.Variable(image.shape)
+    y = A @ image + 0.02 * np.random.default_rng(0).standard_normal(image.shape)
+    within = sr.tv(x) <= 250
+    result = sr.solve(
+        cp.Problem(cp.Minimize(cp.sum_squares(A @ x - y) / 2), [within]), max_iter=800
+    )
+    assert result.status == "optimal"
+    lam = within.dual_value
+    bound = sr.tv_recover(A, y, lam=lam, tol=1e-6).value - 250 * lam
+    assert result.value == pytest.approx(bound, rel=2e-4)
