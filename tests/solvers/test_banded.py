@@ -107,3 +107,18 @@ def test_a_blurred_signal_takes_few_steps(option, nonneg):
     result = sr.tv_recover(A, y, nonneg=nonneg, max_iter=120, **option)
     assert result.status == "optimal"
     assert result.value == pytest.approx(result.problem.solve("CLARABEL"), rel=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("radius", [2, 5])
+def test_a_trend_within_a_noise_ball(radius, unit):
+    def model(unit):
+        x, y = cp.Variable(200), unit * (sr.heavisine(200) + 0.3 * random_array(200))
+        near = cp.norm(x[::2] - y[::2]) <= unit * radius
+        return cp.Problem(cp.Minimize(cp.norm1(cp.diff(x, 2))), [near]), near
+
+    (problem, near), (reference, rule) = model(unit), model(1)
+    result = sr.solve(problem, max_iter=40)
+    assert result.status == "optimal"
+    assert result.value / unit == pytest.approx(reference.solve("CLARABEL"), rel=1e-4)
+    assert near.dual_value == pytest.approx(rule.dual_value, rel=1e-2)

@@ -2,5 +2,6 @@
 
 from sparse_recover.solvers.denoising.nested import nested_variation
 from sparse_recover.solvers.denoising.planning import tv_denoising
+from sparse_recover.solvers.denoising.variation import find_variation
 
-__all__ = ["nested_variation", "tv_denoising"]
+__all__ = ["find_variation", "nested_variation", "tv_denoising"]

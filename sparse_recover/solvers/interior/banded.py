@@ -21,8 +21,8 @@ _WIDEST, _MOST_ENTRIES = 24, 2**26
 _TINY = 1e-15
 
 
-def banded_interior_point(form: Form) -> Method | None:
-    if len(form.unknowns) != 1 or not form.terms or not is_entrywise(form):
+def banded_interior_point(form: Form, most_balls: int) -> Method | None:
+    if len(form.unknowns) != 1 or not form.terms or not is_entrywise(form, most_balls):
         return None
     if not all(_suits(term.maps[0]) for term in form.terms):
         return None

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, rms
+from sparse_recover.arrays import Array, length, rms
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Bounded, Box, Huber, Norm1, SumSquares
+from sparse_recover.solvers.functions import Bounded, Box, Huber, Norm1, Norm2Ball, SumSquares
 from sparse_recover.solvers.interior.path import Factor, Saddle, follow_path
 from sparse_recover.solvers.iterate import Iterate
 from sparse_recover.solvers.snapping import snap
@@ -21,9 +21,14 @@ _MARGIN = 100
 _Rows = tuple[Any, Any, Any, Any]
 
 
-def is_entrywise(form: Form) -> bool:
+def is_entrywise(form: Form, most_balls: int = 0) -> bool:
     is_real = not any(unknown.is_complex for unknown in form.unknowns)
-    return is_real and all(not term.is_complex and _rows(term) for term in form.terms)
+    is_simple = sum(_radius(term) > 0 for term in form.terms) <= most_balls
+    return is_real and is_simple and all(not t.is_complex and _rows(t) for t in form.terms)
+
+
+def _radius(term: Term) -> float:
+    return term.function.radius if isinstance(term.function, Norm2Ball) else 0.0
 
 
 class Stated:
@@ -74,7 +79,9 @@ def _rows(term: Term) -> list[_Rows]:
             ]
         case Bounded(group=1):
             return [(-f.bounds, 0, -np.inf, 0), (f.bounds, 0, 0, np.inf)]
-    return [(0, 0, -np.inf, np.inf)] if term.is_equality else []
+        case Norm2Ball():
+            return [(0, 0, -np.inf, np.inf)]
+    return []
 
 
 def _saddle(form: Form, stacked: Any, scales: Array) -> tuple[Saddle, Array, Array]:
@@ -95,14 +102,19 @@ def _saddle(form: Form, stacked: Any, scales: Array) -> tuple[Saddle, Array, Arr
         np.concatenate([form.linear.get(k, u.zeros()) for k, u in enumerate(form.unknowns)])
         / scales
     )
-    return Saddle(G, c, b / norms, softness / norms**2, lower * norms, upper * norms), owners, norms
+    ball = np.concatenate([np.full(t.size, 1 / (_radius(t) or np.inf)) for t in form.terms])[owners]
+    scaled = b / norms, softness / norms**2, lower * norms, upper * norms, ball * norms
+    return Saddle(G, c, *scaled), owners, norms
 
 
 def _in_own_units(problem: Saddle) -> tuple[Saddle, float, float]:
-    G, c, b, softness, lower, upper = problem
+    G, c, b, softness, lower, upper, ball = problem
     x_unit = rms(b[b != 0]) if b.any() else 1.0
     pulls = np.abs(np.concatenate([c, x_unit / softness[softness > 0], lower, upper]))
     pulls = pulls[(pulls > 0) & (pulls < np.inf)]
     unit = float(np.exp(np.log(pulls).mean())) if pulls.size else 1.0
-    scaled = Saddle(G, c / unit, b / x_unit, softness * (unit / x_unit), lower / unit, upper / unit)
-    return scaled, x_unit, unit
+    softness, ball = softness * (unit / x_unit), ball * x_unit
+    if ball.any():
+        # A first guess: duals of order one, for residuals that fill the ball evenly.
+        softness[ball > 0] = (rms(gains := ball[ball > 0]) / gains) ** 2 / length(ball)
+    return Saddle(G, c / unit, b / x_unit, softness, lower / unit, upper / unit, ball), x_unit, unit
