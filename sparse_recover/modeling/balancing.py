@@ -110,10 +110,8 @@ def with_columns_apart(data: dict[str, Any]) -> tuple[dict[str, Any], Any]:
 def with_even_rows(data: dict[str, Any]) -> dict[str, Any]:
     """The rows in their natural units, which leaves integer variables as they are."""
     rows = natural_units(data).rows
-    return data | {
-        "A": (scipy.sparse.diags_array(1 / rows) @ data["A"]).tocsc(),
-        "b": data["b"] / rows,
-    }
+    A = (scipy.sparse.diags_array(1 / rows) @ data["A"]).tocsc()
+    return data | {"A": A, "b": data["b"] / rows}
 
 
 def priced(data: dict[str, Any], price: float) -> dict[str, Any]:

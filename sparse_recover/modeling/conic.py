@@ -97,12 +97,10 @@ def solve_as_written(
     change: Callable[[dict[str, Any]], dict[str, Any]] = lambda data: data,
 ) -> Solution:
     """`problem.solve` less its warnings, which no thread can filter safely, and its errors."""
-    data, chain, inverse = problem.get_problem_data(
-        _interface(problem, solver), solver_opts=options
-    )
-    solution = chain.invert(
-        chain.solve_via_data(problem, change(data), solver_opts=options), inverse
-    )
+    interface = _interface(problem, solver)
+    data, chain, inverse = problem.get_problem_data(interface, solver_opts=options)
+    raw = chain.solve_via_data(problem, change(data), solver_opts=options)
+    solution = chain.invert(raw, inverse)
     if solution.status in cp.settings.SOLUTION_PRESENT:
         problem.unpack(solution)
     return solution

@@ -54,7 +54,7 @@ class Piece:
 class Linear:
     """Σ weights·argument, for an affine or constant `argument`.
 
-    If it `is_inside` an atom, its constant is not one that the user added.
+    A constant that `is_inside` an atom is not one that the user added.
     """
 
     weights: Weights
@@ -187,7 +187,7 @@ def _(e: Any, weights: Any) -> Pieces:
         raise UnknownAtomError(e)
     first, second = e.args
     yield Piece(Norm1(compact(np.abs(weights) / 2)), first - second)
-    yield Linear(weights / 2, first + second, is_inside=True)
+    yield Linear(weights / 2, first + second)
 
 
 # Data terms.
@@ -246,7 +246,7 @@ def _(e: Any, weights: Any) -> Pieces:
     # −d·log z is kl_div(d, z) − z, less a constant. Cancelling the z is left to the reader.
     counts = -_full(weights, e)
     yield Piece(Poisson(1.0, counts.flatten()), e.args[0])
-    yield Linear(-1.0, e.args[0], is_inside=True)
+    yield Linear(-1.0, e.args[0])
     logs = np.log(counts, out=np.zeros(e.shape), where=counts > 0)
     yield Linear(1.0, cp.Constant(np.sum(counts * (1 - logs))), is_inside=True)
 

@@ -1,7 +1,7 @@
 """Clarabel on a model in its natural units, solved again until the answer can be confirmed."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -105,9 +105,7 @@ def solve_refined(
             # The second round only prices the objective anew.
             latest = attempt(best.x if count > 1 else None, best.size + best.slip)
             best = min(best, latest, key=lambda answer: answer.slip)
-        if latest.slip < math.inf and _is_confirmed(
-            problem, latest, first.solution.primal_vars, tol
-        ):
+        if latest.slip < math.inf and _is_confirmed(problem, latest, first, tol):
             solution = _cleanest(problem, latest, tol)
             solution.status = "optimal"
             return solution, ""
@@ -124,19 +122,14 @@ def _cleanest(problem: cp.Problem, answer: _Answer, tol: float) -> Solution:
         with np.errstate(all="ignore"):
             problem.unpack(solution)
             is_met = all(np.less_equal([*map(_violation, equalities)], limits))
-            if (
-                is_met
-                and abs(problem.value - value) <= allowed
-                and worst_violation(problem) <= tol / 100
-            ):
+            is_met = is_met and worst_violation(problem) <= tol / 100
+            if is_met and abs(problem.value - value) <= allowed:
                 return solution
     problem.unpack(answer.solution)
     return answer.solution
 
 
-def _is_confirmed(
-    problem: cp.Problem, answer: _Answer, first: Mapping[int, Array], tol: float
-) -> bool:
+def _is_confirmed(problem: cp.Problem, answer: _Answer, first: _Answer, tol: float) -> bool:
     """Whether the objective is known to within `tol`, or is zero but for rounding."""
     objective, whole = problem.objective.expr, answer.slip + answer.size
     if answer.slip <= tol * answer.size / 2 or objective.is_constant():
@@ -150,7 +143,7 @@ def _is_confirmed(
             return True
 
     def rounding(variable: cp.Variable) -> Array:
-        way = np.max(abs(variable.value - first[variable.id]))
+        way = np.max(abs(variable.value - first.solution.primal_vars[variable.id]))
         push = np.abs(gaussian(variable.size, complex=False)).reshape(variable.shape)
         return (_ROUNDING * np.max(abs(variable.value)) + _SETTLED * way) * push
 

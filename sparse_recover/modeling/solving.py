@@ -119,10 +119,10 @@ def _solve_model(
 ) -> Result:
     if not model.form.unknowns:
         return _report(problem, model, Outcome("optimal", "", point=Point([], [])), {}, settings)
-    is_rounded = has_rounded_equalities(problem)
-    form, dual_of = simplify(
-        with_data_rounding(model.form, settings.tol) if is_rounded else model.form
-    )
+    form = model.form
+    if has_rounded_equalities(problem):
+        form = with_data_rounding(form, settings.tol)
+    form, dual_of = simplify(form)
     form, warm = memory.recall(problem, form, warm_start)
     history: list[Check] = []
 

@@ -106,7 +106,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    """`inner_constant` came out of the user's atoms, so it counts in the size of the optimum."""
+    """`inner_constant` came out of the user's atoms or linear terms, so it counts in the optimum."""
 
     unknowns: tuple[Unknown, ...]
     terms: tuple[Term, ...]

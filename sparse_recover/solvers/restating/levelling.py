@@ -34,13 +34,12 @@ def levelled(form: Form) -> Restatement | None:
             continue
         if any(_constant_gain(term.maps[block]) > _ROUNDING for term in penalties):
             continue
-        moved = [t.offset - cast(t.maps[block].apply(level * ones), t.is_complex) for t in fits]
+        background = level * ones
+        moved = {t: t.offset - cast(t.maps[block].apply(background), t.is_complex) for t in fits}
         # The level must suit all the data, and not be the reciprocal of a rounding error.
-        is_suited = all(length(b) <= t.offset_norm for b, t in zip(moved, fits, strict=True))
+        is_suited = all(length(offset) <= term.offset_norm for term, offset in moved.items())
         if is_suited and _constant_gain(fits[0].maps[block]) > _LEAST_GAIN:
-            return _restatement(
-                form, block, level * ones, dict(zip(fits, moved, strict=True)), boxes
-            )
+            return _restatement(form, block, background, moved, boxes)
     return None
 
 
