@@ -121,8 +121,16 @@ def choose_absorber(
     is_faint = best is not None and is_held and _is_nearly_singular(form.terms[best], spectra[best])
     if (is_faint or rank < _INVERTIBLE) and unknown and form.unknowns[block].size <= MOST_EXHAUSTED:
         return Absorber(form, block, max(unknown, key=lambda k: form.terms[k].size), None)
-    if best is None or rank == _USELESS or (is_faint and not form.terms[best].function.is_smooth):
+    if best is None or rank == _USELESS:
         return None
+    if not (term := form.terms[best]).function.is_smooth:
+        if is_faint:
+            return None
+        # Only a smooth term can spare those gains, so the bounds take its place.
+        if (own := form.shaping_term(block)) is not None and _is_nearly_singular(
+            term, spectra[best]
+        ):
+            best = own
     return Absorber(form, block, best, spectra[best], is_faint)
 
 

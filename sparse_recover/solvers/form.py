@@ -106,7 +106,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    """`inner_constant` came out of the user's atoms or linear terms, so it counts in the optimum."""
+    """`inner_constant` came out of atoms or linear terms, so it counts in the optimum's size."""
 
     unknowns: tuple[Unknown, ...]
     terms: tuple[Term, ...]

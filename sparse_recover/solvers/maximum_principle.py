@@ -6,23 +6,23 @@ from sparse_recover.arrays import Array, inner
 from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.solvers.form import Form, Term
-from sparse_recover.solvers.functions import Huber, Norm1
+from sparse_recover.solvers.functions import Huber, Norm1, Poisson
 
 
 def obeys_maximum_principle(form: Form, fit: Term) -> bool:
     """Whether an optimum lies within the range of the data, as clipping to it harms no term."""
     f = fit.function
-    is_entrywise = isinstance(f, Huber) or (isinstance(f, Norm1) and f.group == 1)
-    if not (is_entrywise and fit.is_direct) or fit.is_complex or fit.offset is None:
+    is_entrywise = isinstance(f, Huber | Poisson) or (isinstance(f, Norm1) and f.group == 1)
+    if not (is_entrywise and fit.is_direct) or fit.is_complex:
         return False
     return all(term is fit or _is_variation(term) for term in form.terms)
 
 
 def worst_pull(fit: Term, z: Array, residual: Array) -> float:
     """The most that ⟨residual, z − z*⟩ can then be, where z is `fit`'s argument."""
-    y = fit.offset
-    assert y is not None
-    return inner(residual, z + y - np.where(residual > 0, y.min(), y.max()))
+    offset = fit.zeros() if fit.offset is None else fit.offset
+    y = offset + fit.function.anchor()
+    return inner(residual, z + offset - np.where(residual > 0, y.min(), y.max()))
 
 
 def _is_variation(term: Term) -> bool:

@@ -77,3 +77,20 @@ def test_a_budget_beside_a_nearly_singular_blur_is_certified():
     lam = within.dual_value
     bound = sr.tv_recover(A, y, lam=lam, tol=1e-6).value - 250 * lam
     assert result.value == pytest.approx(bound, rel=2e-4)
+
+
+def test_poisson_denoising_with_zero_counts_is_certified_soon():
+    counts = np.random.default_rng(0).poisson(20 * sr.shepp_logan(40).clip(0) + 1)
+    x = cp.Variable(counts.shape)
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.kl_div(counts, x)) + 0.5 * sr.tv(x)))
+    result = sr.solve(problem, max_iter=400)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+def test_counts_that_can_be_fitted_exactly():
+    A, x = sr.Mask(sr.uniform_mask((72, 72), 0.5)), cp.Variable((72, 72))
+    counts = np.random.default_rng(0).poisson(50, A.shape[0])
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.kl_div(counts, A @ x))), [sr.tv(x) <= 1e7])
+    assert sr.solve(problem, max_iter=1000).status == "optimal"
+    np.testing.assert_allclose(A @ x.value, counts)

@@ -53,7 +53,13 @@ class Poisson(Function):
     restricts = True
 
     def value(self, z: Array) -> float:
-        return float(np.sum(self.weights * scipy.special.kl_div(self.counts, z)))
+        # Formed from the miss, it does not cancel near a perfect fit, as `kl_div` does.
+        miss = z - self.counts
+        share = miss / np.where(self.counts > 0, self.counts, 1)
+        near = miss - scipy.special.xlog1py(self.counts, share)
+        if (is_far := share < -0.5).any():
+            near[is_far] = scipy.special.kl_div(self.counts[is_far], z[is_far])
+        return float(np.sum(self.weights * near))
 
     def conjugate(self, y: Array) -> float:
         return -float(np.sum(self.weights * scipy.special.xlog1py(self.counts, -y / self.weights)))
