@@ -23,9 +23,9 @@ _sizes: weakref.WeakKeyDictionary[Form, list[float]] = weakref.WeakKeyDictionary
 
 
 def first_guess(form: Form) -> list[Array]:
-    """For each block, its share of a rough fit to the first term that has data."""
+    """For each block, its share of a rough fit to the term that has most data."""
     guess: list[Array | None] = [None] * len(form.unknowns)
-    for term in sorted(form.terms, key=lambda term: term.offset is None):
+    for term in sorted(form.terms, key=lambda term: -term.size * (term.offset is not None)):
         unset = [block for block in term.maps if guess[block] is None]
         if unset and (target := _target(term)) is not None:
             for block in unset:

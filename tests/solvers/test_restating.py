@@ -207,3 +207,12 @@ def test_a_parabola_within_bounds_on_a_background_costs_nothing():
     near = cp.abs(x - 1000 - 0.1 * random_array(12)) <= 1
     result = sr.solve(cp.Problem(cp.Minimize(cp.norm1(cp.diff(x, 3))), [near]), max_iter=500)
     assert (result.status, result.value) == ("optimal", pytest.approx(0, abs=1e-9))
+
+
+def test_a_known_total_sets_no_background():
+    truth = np.repeat(random_array(10), 20) + 0.5
+    A, x = sr.Cosine(200, sr.uniform_mask(200, 0.4)), cp.Variable(200)
+    rules = [cp.sum(x) == truth.sum(), A @ x == A @ truth]
+    result = sr.solve(cp.Problem(cp.Minimize(cp.tv(x)), rules), max_iter=5000)
+    assert result.status == "optimal"
+    np.testing.assert_allclose(result.x, truth, atol=1e-2)

@@ -10,8 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_recover.arrays import Array, is_single, widened, with_precision
+from sparse_recover.arrays import Array, gaussian, is_single, length, widened, with_precision
 from sparse_recover.operators.algebra import Identity
+from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers.denoising.variation import Variation, find_variation
 from sparse_recover.solvers.dual import Dual, relax
@@ -37,6 +38,7 @@ _LEAST_UNKNOWNS = 4096
 _FIRST_CHECK, _PATIENCE = 14, 300
 # On a long signal the general algorithm is far slower still.
 _LINE_SHARE, _LINE_PATIENCE = 0.015, 1500
+_LINE_HEAD_START, _SLOW_WAVES, _FAINT = 600, 4, 0.1
 
 
 def nested_variation(form: Form) -> Iterator[Method]:
@@ -45,7 +47,10 @@ def nested_variation(form: Form) -> Iterator[Method]:
     if variation is None:
         return
     fits = [term for term in variation.others if term.offset is not None and _suits(term)]
-    if fits and variation.is_line:
+    # With uneven weights or a slope, the exact step can settle while the optimum is still far off.
+    if fits and variation.is_line and np.ndim(variation.norm.weights) == 0 and not form.linear:
+        if _misses_slow_waves(max(fits, key=lambda term: term.size).maps[0]):
+            yield splitting(form).at_most(_LINE_HEAD_START)
         words = "ADMM with exact TV denoising inside each step"
         yield replace(_nested(form, variation, _LINE_SHARE, _LINE_PATIENCE), description=words)
     is_large = variation.suits_sweeps and unknown.size >= _LEAST_UNKNOWNS
@@ -93,6 +98,14 @@ def _nested(form: Form, variation: Variation, share: float, patience: int = _PAT
 
     description = "ADMM with a batch of TV denoising steps inside each step"
     return Method(description, iterates, first_check=_FIRST_CHECK).at_most(patience)
+
+
+def _misses_slow_waves(op: Operator) -> bool:
+    """Only the general algorithm's metric, which holds the gradient, moves those quickly."""
+    phases = np.linspace(0, 2 * np.pi, op.shape[1], endpoint=False)
+    waves = (np.cos(cycles * (phases + phases[1] / 2)) for cycles in range(1, _SLOW_WAVES + 1))
+    usual = length(op.apply(gaussian(phases.size, complex=False)))
+    return any(length(op.apply(wave)) < _FAINT * usual for wave in waves)
 
 
 def _blurs(spectrum: Spectrum | None) -> bool:

@@ -30,7 +30,8 @@ def levelled(form: Form) -> Restatement | None:
         if not all(term.maps[block].is_explicit for term in penalties):
             continue
         ones = form.unknowns[block].zeros() + 1
-        if not (level := _level(form, block, fits[0], ones)):
+        main = max(fits, key=lambda term: term.size)
+        if not (level := _level(form, block, main, ones)):
             continue
         if any(_constant_gain(term.maps[block]) > _ROUNDING for term in penalties):
             continue
@@ -38,7 +39,7 @@ def levelled(form: Form) -> Restatement | None:
         moved = {t: t.offset - cast(t.maps[block].apply(background), t.is_complex) for t in fits}
         # The level must suit all the data, and not be the reciprocal of a rounding error.
         is_suited = all(length(offset) <= term.offset_norm for term, offset in moved.items())
-        if is_suited and _constant_gain(fits[0].maps[block]) > _LEAST_GAIN:
+        if is_suited and _constant_gain(main.maps[block]) > _LEAST_GAIN:
             return _restatement(form, block, background, moved, boxes)
     return None
 
@@ -73,7 +74,7 @@ def _restatement(
     for term, offset in offsets.items():
         # What is left keeps the rounding of the whole.
         rounding = (term.leeway + _ROUNDING * term.offset_norm) / (length(offset) or 1)
-        left = offset if offset.any() else None
+        left = offset if length(offset) > _ROUNDING * term.offset_norm else None
         changed[term] = replace(term, offset=left, offset_source=None, rounding=rounding)
     limits: list[tuple[Box, Box]] = []
     for term in boxes:
