@@ -216,3 +216,12 @@ def test_a_known_total_sets_no_background():
     result = sr.solve(cp.Problem(cp.Minimize(cp.tv(x)), rules), max_iter=5000)
     assert result.status == "optimal"
     np.testing.assert_allclose(result.x, truth, atol=1e-2)
+
+
+def test_a_known_background_under_counts_stays():
+    counts = np.random.default_rng(0).poisson(1e3 * (sr.shepp_logan(16) > 0.15))
+    x = cp.Variable(counts.shape)
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.kl_div(counts, x + 0.5)) + 0.02 * sr.tv(x)))
+    result = sr.solve(problem, solver="matrix-free")
+    assert result.status == "optimal"
+    assert result.x.min() >= -0.5 - 1e-4 * 0.5 * 16

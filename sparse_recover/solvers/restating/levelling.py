@@ -11,7 +11,7 @@ import numpy as np
 from sparse_recover.arrays import Array, gaussian, inner, length
 from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.form import Form, Point, Term, cast
-from sparse_recover.solvers.functions import Box
+from sparse_recover.solvers.functions import Box, Poisson
 from sparse_recover.solvers.iterate import Restatement
 
 # The level goes if it leaves less than this share of the data.
@@ -28,6 +28,9 @@ def levelled(form: Form) -> Restatement | None:
         if not (fits and penalties and all(map(_is_plain_box, boxes))) or block in form.linear:
             continue
         if not all(term.maps[block].is_explicit for term in penalties):
+            continue
+        # Beside counts, an offset is a known background and not the data.
+        if any(isinstance(term.function, Poisson) for term in fits):
             continue
         ones = form.unknowns[block].zeros() + 1
         main = max(fits, key=lambda term: term.size)
