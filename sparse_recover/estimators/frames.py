@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Shape, gaussian, positive_multiple
+from sparse_recover.arrays import Array, Shape
 from sparse_recover.checks import require_same_layout
 from sparse_recover.estimators.rules import weigh_in_place
 from sparse_recover.operators.algebra import OnReal, split_multiple
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.base import Operator
-from sparse_recover.operators.norms import column_norms
+from sparse_recover.operators.norms import column_norms, tight_gain
 from sparse_recover.operators.stack import Stack
 from sparse_recover.operators.wavelet import Wavelet
 from sparse_recover.operators.wrap import operator
@@ -50,7 +50,7 @@ class Frame:
 
     def __init__(self, transform: Any) -> None:
         self.operator = operator(transform, name="transform")
-        gain = _tight_gain(self.operator)
+        gain = tight_gain(self.operator, _TIGHTNESS)
         if gain is None:
             raise ValueError(
                 "transform must be an orthonormal basis or a tight frame (W.H @ W a multiple of "
@@ -101,13 +101,6 @@ class Frame:
         return self.synthesise(coefficients, pilot)
 
 
-def _tight_gain(op: Operator) -> float | None:
-    if op.column_gain is not None:
-        return op.column_gain or None
-    x = gaussian(op.shape[1], complex=not (op.is_real or op.real_input))
-    return positive_multiple(op.apply_adjoint(op.apply(x)), x, _TIGHTNESS)
-
-
 def _atoms(op: Operator) -> list[Atoms]:
     if isinstance(op, Wavelet) and op.undecimated:
         return [Atoms(b, b.atom_norm, 2 ** (op.levels + 1 - max(b.scale, 1))) for b in op.bands]
@@ -140,6 +133,6 @@ def _core(op: Operator) -> tuple[Operator, float] | None:
 
 def _row_norms(op: Operator) -> float | Array:
     rows, columns = op.shape
-    if gain := op.row_gain or (rows == columns and _tight_gain(op)):
+    if gain := op.row_gain or (rows == columns and tight_gain(op, _TIGHTNESS)):
         return math.sqrt(gain)
     return column_norms(op.H)

@@ -9,13 +9,14 @@ import scipy.linalg
 import scipy.optimize
 import scipy.sparse
 
-from sparse_recover.arrays import Array, gaussian, positive_multiple
+from sparse_recover.arrays import Array
 from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1
 from sparse_recover.formulations.session import Session
 from sparse_recover.modeling import Result
 from sparse_recover.modeling.warning import warned
 from sparse_recover.operators import Mask, Operator
+from sparse_recover.operators.norms import tight_gain
 
 # Factorising more entries than this takes longer than iterating.
 _MOST_FACTORISED = 2**22
@@ -36,13 +37,10 @@ def in_synthesis_form(data: Measurement, penalty: L1) -> Measurement:
 
 
 def orthogonal_gain(W: Operator) -> float | None:
-    """g, if W Wᴴ = Wᴴ W = g I. A matrix does not say so itself."""
+    """g, if W Wᴴ = Wᴴ W = g I."""
     if W.row_gain and W.column_gain:
         return W.row_gain
-    if W.shape[0] != W.shape[1]:
-        return None
-    probe = gaussian(W.shape[0], complex=not W.is_real)
-    return positive_multiple(W.apply(W.apply_adjoint(probe)), probe, 1e-6)
+    return tight_gain(W.H, 1e-6) if W.shape[0] == W.shape[1] else None
 
 
 def refitted(session: Session, data: Measurement, first: Result, floor: Any = 0.0) -> Result:

@@ -59,10 +59,13 @@ def is_near_one(units: Units, price: float = 1.0) -> bool:
     return sizes.min() >= _SMALLEST and sizes.max() <= _LARGEST
 
 
+def slope_at(data: dict[str, Any], x: Array) -> Array:
+    return data["c"] + (data["P"] @ x if "P" in data else 0)
+
+
 def centred_at(data: dict[str, Any], origin: Array) -> dict[str, Any]:
     """The data for the move from `origin`, in which any large offsets have cancelled."""
-    slope = data["c"] + (data["P"] @ origin if "P" in data else 0)
-    return data | {"b": data["b"] - data["A"] @ origin, "c": slope}
+    return data | {"b": data["b"] - data["A"] @ origin, "c": slope_at(data, origin)}
 
 
 def in_units(data: dict[str, Any], units: Units) -> tuple[dict[str, Any], float]:

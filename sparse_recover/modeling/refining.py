@@ -21,11 +21,12 @@ from sparse_recover.modeling.balancing import (
     is_near_one,
     natural_units,
     priced,
+    slope_at,
     with_columns_apart,
 )
 from sparse_recover.modeling.validation import nodes
 
-UNCONFIRMED = "The answer could not be confirmed; bring the data near unit scale."
+_UNCONFIRMED = "The answer could not be confirmed; bring the data near unit scale."
 _MOST_ROUNDS = 4
 # Their cones mix a quantity with its square, so they cannot be rescaled and can be met too loosely.
 _POWERS = Power | QuadForm | cp.quad_over_lin | HuberAtom
@@ -97,10 +98,10 @@ def solve_refined(
         is_believed = is_near_one(natural_units(data)) or not any(
             isinstance(node, _POWERS) for node in nodes(problem)
         )
-        return first.solution, "" if is_believed else UNCONFIRMED
+        return first.solution, "" if is_believed else _UNCONFIRMED
+    if first.solution.status == "user_limit":
+        return first.solution, ""
     for count in range(_MOST_ROUNDS):
-        if first.solution.status == "user_limit":
-            break
         if count:
             # The second round only prices the objective anew.
             latest = attempt(best.x if count > 1 else None, best.size + best.slip)
@@ -110,7 +111,7 @@ def solve_refined(
             solution.status = "optimal"
             return solution, ""
     problem.unpack(best.solution)
-    return best.solution, "" if best.solution.status == "user_limit" else UNCONFIRMED
+    return best.solution, "" if best.solution.status == "user_limit" else _UNCONFIRMED
 
 
 def _cleanest(problem: cp.Problem, answer: _Answer, tol: float) -> Solution:
@@ -173,7 +174,7 @@ def _summands(e: cp.Expression) -> list[cp.Expression]:
 
 def _dual_error(data: dict[str, Any], x: Array, z: Array, reach: Array) -> float:
     """The duality gap, and the worth of the dual residual if each entry were off by its `reach`."""
-    slope = data["c"] + (data["P"] @ x if "P" in data else 0)
+    slope = slope_at(data, x)
     bounds = np.nan_to_num(data["b"], posinf=0)
     return abs(slope @ x + bounds @ z) + np.abs(slope + data["A"].T @ z) @ reach
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 import scipy.sparse
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, gaussian, positive_multiple
 from sparse_recover.operators.algebra import unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix
@@ -44,6 +44,14 @@ def atom_norms(A: Operator, frame: Operator) -> Array:
     if squares is None:
         squares = _probed_squares(seen, [slice(b.start, b.stop) for b in bands] or [slice(None)])
     return np.sqrt(squares).reshape(frame.dimsd)
+
+
+def tight_gain(op: Operator, tolerance: float) -> float | None:
+    """g, if Aᴴ A = g I to this relative `tolerance`. A matrix does not say so itself."""
+    if op.column_gain is not None:
+        return op.column_gain or None
+    x = gaussian(op.shape[1], complex=not (op.is_real or op.real_input))
+    return positive_multiple(op.apply_adjoint(op.apply(x)), x, tolerance)
 
 
 def _known_squares(A: Operator) -> Array | None:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from sparse_recover.operators.base import Operator
 
 Basis = Literal["identity", "fft", "dct"]
+# Shares of the largest value: under the first it is rounding, and under the second faint.
+UNSEEN, _FAINT = 1e-26, 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,12 @@ class Spectrum:
     def is_complete(self) -> bool:
         """Whether the basis spans the whole space. Outside it the matrix is zero."""
         return self.rotation is None or self.rotation.column_gain is not None
+
+    @property
+    def is_nearly_singular(self) -> bool:
+        """Whether it sees some mode so faintly that dividing by the gain amplifies any error."""
+        values, top = self.values, self.values.max()
+        return bool(((values > UNSEEN * top) & (values < _FAINT * top)).any())
 
     def shares_basis(self, other: Spectrum) -> bool:
         ours, theirs = self.rotation, other.rotation

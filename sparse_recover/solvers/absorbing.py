@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparse_recover.arrays import Array, length, rms, separation, squared, times
-from sparse_recover.operators.spectrum import Spectrum
+from sparse_recover.operators.spectrum import UNSEEN, Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Form, Term, cast
 from sparse_recover.solvers.functions import Function, Norm1Ball, Norm2Ball
@@ -16,8 +16,6 @@ from sparse_recover.threads import kernel
 
 _USELESS, _PARTIAL, _INVERTIBLE, _ROUND = range(4)
 _MOST_FREE = 256
-# Shares of the largest squared gain.
-_UNSEEN, _FAINT = 1e-26, 1e-8
 
 
 class Absorber:
@@ -42,7 +40,7 @@ class Absorber:
         if spectrum is not None and not spectrum.is_scalar:
             self._basis = Basis(spectrum, self._unknown)
             self._values = self._basis.diagonal(spectrum)
-            self._floor = _UNSEEN * self._values.max()
+            self._floor = UNSEEN * self._values.max()
 
     def blind_spot(self) -> Array | None:
         """The one direction, such as the constant, that the term does not see, if there is one."""
@@ -127,9 +125,8 @@ def choose_absorber(
         if is_faint:
             return None
         # Only a smooth term can spare those gains, so the bounds take its place.
-        if (own := form.shaping_term(block)) is not None and _is_nearly_singular(
-            term, spectra[best]
-        ):
+        own = form.shaping_term(block)
+        if own is not None and _is_nearly_singular(term, spectra[best]):
             best = own
     return Absorber(form, block, best, spectra[best], is_faint)
 
@@ -147,10 +144,7 @@ def _shared_absorber(form: Form, block: int) -> Absorber | None:
 
 
 def _is_nearly_singular(term: Term, spectrum: Spectrum | None) -> bool:
-    if spectrum is None or term.offset is None:
-        return False
-    values = spectrum.values
-    return bool(((values > _UNSEEN * values.max()) & (values < _FAINT * values.max())).any())
+    return spectrum is not None and term.offset is not None and spectrum.is_nearly_singular
 
 
 def _firmness(

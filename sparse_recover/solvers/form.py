@@ -88,6 +88,12 @@ class Term:
     def leeway(self) -> float:
         return self.rounding and self.rounding * self.offset_norm
 
+    def with_offset(self, rest: Array, noise: float = 0.0) -> Term:
+        """With what is left of the offset, which keeps the whole's rounding and gains `noise`."""
+        size = length(rest)
+        offset, rounding = rest if size > noise else None, (self.leeway + noise) / (size or 1)
+        return replace(self, offset=offset, offset_source=None, rounding=rounding)
+
     def reach(self, sizes: Sequence[float]) -> float:
         """‖K‖‖x‖, from the norm of each block."""
         return sum(op.norm * sizes[block] for block, op in self.maps.items())

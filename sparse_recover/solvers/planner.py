@@ -6,7 +6,12 @@ import scipy.sparse
 
 from sparse_recover.operators.given import stored_matrix
 from sparse_recover.solvers.coefficient_steps import coefficient_steps
-from sparse_recover.solvers.denoising import find_variation, nested_variation, tv_denoising
+from sparse_recover.solvers.denoising import (
+    find_variation,
+    line_denoising,
+    nested_variation,
+    tv_denoising,
+)
 from sparse_recover.solvers.flat_matrices import with_matrices_hidden
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.interior import banded_interior_point, dense_interior_point, dense_steps
@@ -62,7 +67,8 @@ def _others(form: Form, tol: float) -> Iterator[Method]:
 def _specialists(form: Form, tol: float) -> Iterator[Method]:
     # Under a ball, plain TV's own exact step is the quicker.
     most_balls = 0 if find_variation(form) else 1
-    method = tv_denoising(form, tol) or banded_interior_point(form, most_balls)
+    method = line_denoising(form) or tv_denoising(form, tol)
+    method = method or banded_interior_point(form, most_balls)
     if method := method or projected_dantzig(form, tol) or coefficient_steps(form, tol):
         yield method
     else:

@@ -58,7 +58,8 @@ class Reading(NamedTuple):
 
 def revalued(form: Form, point: Point, before: Certificate) -> Certificate:
     """The figures of a point that only rounding parts from the one that `before` judged."""
-    value, violation, price = appraise(form, point)
+    readings = read_all(form, point) if point.duals else []
+    value, violation, price = totals(form, point, readings) if readings else appraise(form, point)
     # Duals that have run away price even the rounding of the data.
     pairs = zip(form.terms, point.duals, strict=False)
     noise = _EPSILON * sum(term.offset_norm * length(y) for term, y in pairs)
@@ -67,10 +68,9 @@ def revalued(form: Form, point: Point, before: Certificate) -> Certificate:
     rise = max(value - before.value, fall, 0) + abs(price - before.price) + noise
     fits = (term for term in form.terms if term.offset is not None)
     gap, negligible = before.gap, sum(value_at(t, _NEGLIGIBLE * t.offset_norm) for t in fits)
-    # The value was zero, and the way back has only added rounding.
-    if not gap and point.duals and not form.linear:
-        negligible = math.inf if is_zero(form.terms, read_all(form, point), point.x) else negligible
-    if rise > negligible and (value or form.linear):
+    # A value that was zero has only gained rounding on the way back.
+    stays_zero = not (gap or form.linear) and readings and is_zero(form.terms, readings, point.x)
+    if rise > negligible and (value or form.linear) and not stays_zero:
         gap += rise * (1 + gap) / abs(value) if before.value and value else math.inf
     return replace(before, value=value, gap=gap, violation=violation, price=price)
 

@@ -14,8 +14,6 @@ from sparse_recover.solvers.readings import revalued
 # A product or a transform in single precision is off by less than this share of its length.
 _SINGLE_ERROR = 1e-6
 _ROW_PROBES, _EVEN_ROWS = 4, 0.01
-# Squared gains between these shares of the largest amplify rounding until it shows.
-_UNSEEN, _WEAK = 1e-26, 1e-8
 
 
 def with_data_rounding(form: Form, tol: float) -> Form:
@@ -30,10 +28,9 @@ def with_data_rounding(form: Form, tol: float) -> Form:
             return term
         evenness = min(1.0, _row_evenness(term) / _EVEN_ROWS)
         term = replace(term, rounding=min(_SINGLE_ERROR * evenness, tol / 2))
-        if term.sole and not term.sole[1].is_explicit and (spectrum := term.sole[1].spectrum):
-            shares = spectrum.values / (spectrum.values.max() or 1)
-            if ((shares > _UNSEEN) & (shares < _WEAK)).any():
-                return replace(term, function=Norm2Ball(term.leeway / 2), rounding=0.0)
+        spectrum = term.sole[1].spectrum if term.sole and not term.sole[1].is_explicit else None
+        if spectrum is not None and spectrum.is_nearly_singular:
+            return replace(term, function=Norm2Ball(term.leeway / 2), rounding=0.0)
         return term
 
     return replace(form, terms=tuple(map(marked, form.terms)))

@@ -9,7 +9,7 @@ from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.solvers.denoising.one_dimension import Line
 from sparse_recover.solvers.denoising.sweeps import Sweeps, line_of
-from sparse_recover.solvers.form import Form, Term
+from sparse_recover.solvers.form import Form, Point, Term, cast
 from sparse_recover.solvers.functions import Box, Norm1
 
 # Shorter lines leave the kernels' loops too short to vectorise.
@@ -69,3 +69,29 @@ def find_variation(form: Form) -> Variation | None:
                     others = [t for t in form.terms if t is not term and t not in boxes]
                     return Variation(gradient, norm, box, term, boxes, others)
     return None
+
+
+@dataclass(frozen=True)
+class Denoising:
+    """A `variation` beside one `fit` of x itself to `y`, which make up `form`."""
+
+    form: Form
+    variation: Variation
+    fit: Term
+    y: Array
+
+    def point(self, x: Array, field: Array, pull: float) -> Point:
+        """From the answer for ½‖x − y‖²; `pull` turns the residual into the fit's dual."""
+        x = self.variation.box.project(x)
+        duals = self.variation.duals(self.y, pull * field, pull) | {self.fit: pull * (x - self.y)}
+        return Point([x], [duals[term] for term in self.form.terms])
+
+
+def find_denoising(form: Form) -> Denoising | None:
+    if form.linear or (variation := find_variation(form)) is None or len(variation.others) != 1:
+        return None
+    (fit,), is_complex = variation.others, form.unknowns[0].is_complex
+    if not fit.is_direct or fit.is_complex != is_complex:
+        return None
+    y = fit.zeros() if fit.offset is None else cast(fit.offset, is_complex)
+    return Denoising(form, variation, fit, y)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array, is_complex, length, read_only, with_precision
+from sparse_recover.arrays import Array, is_complex, read_only, with_precision
 from sparse_recover.loops import add_multiple
-from sparse_recover.operators.algebra import OnReal, scaled, split_multiple
+from sparse_recover.operators.algebra import scaled, split_multiple, unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import FEW_COLUMNS, explicit_matrix, formed_columns
 from sparse_recover.operators.matrix import AlongAxis, Matrix
@@ -73,7 +73,7 @@ def _linear_maps(form: Form, terms: list[Term], block: int) -> list[Operator] | 
     elif form.unknowns[block].is_complex:
         is_linear = all(op.clinear for op in maps)
     else:
-        return [op.inner if isinstance(op, OnReal) else op for op in maps]
+        return [*map(unrestricted, maps)]
     return maps if is_linear else None
 
 
@@ -150,9 +150,7 @@ def _restatement(
     if is_alone and first.offset is not None:
         columns = first.offset.reshape(len(gains), -1)
         offset, level = centred_columns(columns, gains, complex_mix=free.is_complex)
-        rounding = first.leeway / (length(offset.ravel()) or 1)
-        left = offset.ravel() if offset.any() else None
-        changed[first] = replace(changed[first], offset=left, rounding=rounding)
+        changed[first] = changed[first].with_offset(offset.ravel())
     for k, (_, means) in parts.items() if block in linear else ():
         slope = means.conj().T @ linear[block].reshape(len(means), -1)
         linear[k] = linear.get(k, 0) - form.unknowns[k].cast(slope.ravel())

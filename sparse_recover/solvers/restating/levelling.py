@@ -73,12 +73,7 @@ def _level(form: Form, block: int, fit: Term, ones: Array) -> complex:
 def _restatement(
     form: Form, block: int, level: Array, offsets: dict[Term, Array], boxes: list[Term]
 ) -> Restatement:
-    changed = {}
-    for term, offset in offsets.items():
-        # What is left keeps the rounding of the whole.
-        rounding = (term.leeway + _ROUNDING * term.offset_norm) / (length(offset) or 1)
-        left = offset if length(offset) > _ROUNDING * term.offset_norm else None
-        changed[term] = replace(term, offset=left, offset_source=None, rounding=rounding)
+    changed = {t: t.with_offset(rest, _ROUNDING * t.offset_norm) for t, rest in offsets.items()}
     limits: list[tuple[Box, Box]] = []
     for term in boxes:
         box = term.function
