@@ -124,6 +124,8 @@ def as_shape(value: Any, name: str = "shape") -> Shape:
 def as_number(value: Any, name: str, *, positive: bool = False) -> float:
     """One finite number that is not negative, nor zero if `positive`."""
     if type(value) not in (int, float):
+        if value is None or isinstance(value, str):
+            raise TypeError(f"{name} must be a number, got {value!r}.")
         array = as_array(value, name, real=True, finite=False)
         if array.size != 1:
             raise ValueError(f"{name} must be a single number, got shape {array.shape}.")
@@ -147,7 +149,7 @@ def as_count(value: Any, name: str, *, least: int = 1) -> int:
     number = as_number(value, name)
     if number != int(number) or number < least:
         raise ValueError(f"{name} must be an integer, at least {least}; got {value!r}.")
-    return int(number)
+    return int(value if isinstance(value, int | np.integer) else number)
 
 
 def as_choice(value: Any, name: str, choices: Collection[str]) -> str:

@@ -51,12 +51,13 @@ def pinsker_weights(a: Any, radius: float, sigma: float) -> Array:
     >>> pinsker_weights([0, 1, 4], radius=1, sigma=1).tolist()
     [1.0, 0.5, 0.0]
     """
-    a = _non_negative(as_array(a, "a", real=True), "a")
+    a = _non_negative(as_array(a, "a", real=True), "a").astype(float)
     ratio = as_number(radius, "radius", positive=True) / as_number(sigma, "sigma", positive=True)
     # λ solves Σ a(1 − λa)₊ = λ ratio², and that sum is the largest of its partial sums.
-    ordered = np.sort(a, axis=None).astype(float)
-    level = float(np.max(np.cumsum(ordered) / (ratio**2 + np.cumsum(ordered**2))))
-    return np.maximum(1 - level * a, 0)
+    ordered = np.sort(a, axis=None)
+    sums, squares = np.cumsum(ordered), np.cumsum(ordered**2)
+    last = np.argmax(sums / (ratio**2 + squares))
+    return np.maximum(squares[last] - a * sums[last] + ratio**2, 0) / (squares[last] + ratio**2)
 
 
 def james_stein(y: Any, sigma: float, *, positive: bool = True) -> Array:
@@ -71,18 +72,32 @@ def james_stein(y: Any, sigma: float, *, positive: bool = True) -> Array:
     return y * (max(factor, 0.0) if positive else factor)
 
 
-def block_james_stein(y: Any, sigma: float, *, first_block: int = 2) -> Array:
+def block_james_stein(
+    y: Any, sigma: float, *, first_block: int = 2, cutoff: int | None = None, growth: float = 2.0
+) -> Array:
     """`james_stein` on each dyadic block y[2**j : 2**(j + 1)], from j = `first_block`.
 
     `y` holds coefficients in order of frequency. On cosine coefficients, this comes close to
     Pinsker's risk without knowing the ellipsoid.
+
+    Args:
+        cutoff: the coefficients from this index on become zero.
+        growth: the ratio of each block's end to its start. With 1 + 1 / log n, the risk tends to
+            Pinsker's as n grows. Such blocks have at least four entries.
     """
     y, sigma = as_array(y, "y"), as_number(sigma, "sigma")
     if y.squeeze().ndim > 1:
         raise ValueError(f"y must be one sequence of coefficients, got shape {y.shape}.")
-    estimate = y.flatten()
-    for j in range(as_count(first_block, "first_block", least=0), (y.size - 1).bit_length()):
-        estimate[2**j : 2 ** (j + 1)] = james_stein(estimate[2**j : 2 ** (j + 1)], sigma)
+    if (growth := as_number(growth, "growth")) <= 1:
+        raise ValueError(f"growth must exceed 1, so that blocks lengthen; got {growth}.")
+    estimate = np.zeros(y.size, y.dtype)
+    kept = estimate[: None if cutoff is None else as_count(cutoff, "cutoff")]
+    kept[:] = y.reshape(-1)[: kept.size]
+    start = 2 ** min(as_count(first_block, "first_block", least=0), y.size.bit_length())
+    while start < kept.size:
+        stop = max(round(growth * start), start + min(start, 4))
+        kept[start:stop] = james_stein(kept[start:stop], sigma)
+        start = stop
     return estimate.reshape(y.shape)
 
 

@@ -142,4 +142,6 @@ def _weigh(x: Array, pilot: Array, noise: Array) -> None:
     step = np.uintp(noise.size > 1)
     for j in range(np.uintp(x.size)):
         signal = np.float64(pilot[j].real) ** 2 + np.float64(pilot[j].imag) ** 2
-        x[j] = times(x[j], signal / max(signal + noise[j * step] ** 2, 1e-300))
+        variance = noise[j * step] ** 2
+        # Written as a quotient, it would be reordered into a cube, which overflows far sooner.
+        x[j] = times(x[j], 1 - variance / max(signal + variance, 1e-300))

@@ -10,6 +10,7 @@ import scipy.linalg.lapack
 
 from sparse_recover.arrays import Array, inner, is_complex
 from sparse_recover.checks import as_array, as_choice, as_number, as_shaped, as_sigma
+from sparse_recover.estimators.noise import channels_first, thin_axis
 from sparse_recover.estimators.search import least_on_log_scale
 
 # Each kernel, and about the least bandwidth at which it reaches the next sample.
@@ -31,6 +32,7 @@ def kernel_smooth(
     kernel: str = "gaussian",
     periodic: bool = False,
     sigma: Any = None,
+    channel_axis: int | None = None,
 ) -> Array:
     """Local averages of evenly spaced samples, with weights K(distance / bandwidth) per axis.
 
@@ -39,16 +41,21 @@ def kernel_smooth(
             half-width or the boxcar's width. If None, SURE chooses it given `sigma`, else GCV.
         kernel: "gaussian", "epanechnikov" or "boxcar".
         periodic: whether distances wrap around. Otherwise the ends average fewer samples.
+        channel_axis: the axis of colours or of separate signals, which are not mixed. By default
+            the one axis with two to four samples, if the others have at least 16.
 
     >>> kernel_smooth([0, 3, 0, 0], 3, kernel="boxcar").round(9).tolist()[:3]
     [1.5, 1.0, 1.0]
     """
     y = as_array(y, "y")
     profile, narrowest = _KERNELS[as_choice(kernel, "kernel", _KERNELS)]
+    if channel_axis is None:
+        channel_axis = thin_axis(y.shape)
+    signals = y[None] if channel_axis is None else channels_first(y, channel_axis)
 
     def smoother(width: float) -> tuple[Array, float]:
-        fit, trace = y, 1.0
-        for axis, side in enumerate(y.shape):
+        fit, trace = signals, float(len(signals))
+        for axis, side in enumerate(signals.shape[1:], start=1):
             size = side if periodic else scipy.fft.next_fast_len(2 * side - 1)
             steps = np.arange(size)
             weights = profile(np.minimum(steps, size - steps) / width)
@@ -58,8 +65,10 @@ def kernel_smooth(
         return fit, trace
 
     if bandwidth is None:
-        bandwidth = _least_risk(smoother, y, sigma, narrowest, 4 * max(y.shape, default=1))
-    return smoother(as_number(bandwidth, "bandwidth", positive=True))[0].astype(y.dtype, order="C")
+        bandwidth = _least_risk(smoother, signals, sigma, narrowest, 4 * max(signals.shape))
+    fit = smoother(as_number(bandwidth, "bandwidth", positive=True))[0]
+    fit = fit[0] if channel_axis is None else np.moveaxis(fit, 0, channel_axis)
+    return fit.astype(y.dtype, order="C")
 
 
 def smoothing_spline(
@@ -79,9 +88,11 @@ def smoothing_spline(
     if knots.size < 3:
         raise ValueError(f"A spline needs samples at three or more distinct t; got {knots.size}.")
     spacing = np.ptp(knots) / (knots.size - 1)
-    smoother = _spline_smoother(y.reshape(-1), np.diff(knots) / spacing, places)
+    smoother = _spline_smoother(y.reshape(-1), gaps := np.diff(knots) / spacing, places)
     if lam is None:
-        weight = _least_risk(smoother, y.reshape(-1), sigma, 1e-4, y.size * float(knots.size) ** 3)
+        # The mean gap says nothing of samples that come in bursts.
+        least, most = 1e-4 * np.quantile(gaps, 0.25) ** 3, y.size * float(knots.size) ** 3
+        weight = _least_risk(smoother, y.reshape(-1), sigma, least, most)
     else:
         weight = as_number(lam, "lam", positive=True) / spacing**3
     return smoother(weight)[0].reshape(y.shape).astype(y.dtype)

@@ -17,7 +17,7 @@ from sparse_recover.checks import as_array, as_choice, as_count, as_number
 
 THRESHOLDS = ("universal", "minimax", "sure", "fdr")
 _SCALAR_RULES = ("hard", "soft", "garrote")
-_MOST_TO_SORT = 4096
+_MOST_TO_SORT, _SAMPLED = 4096, 256
 _BINS_PER_SIGMA = 128
 _LARGEST_BINNED = 16
 
@@ -105,7 +105,7 @@ def sure_multiple(magnitudes: Array, freedom: int, rule: str, hybrid: bool = Tru
     excess = inner(magnitudes, magnitudes) / n - 1
     if hybrid and excess <= math.log2(n) ** 1.5 / math.sqrt(n * min(freedom, 2)):
         return universal
-    sizes, counts = _tally(magnitudes)
+    sizes, counts = _tally(_untied(magnitudes, universal) if freedom == 1 else magnitudes)
     # The estimate drops as the threshold passes a magnitude, and rises in between.
     candidates = np.append(0.0, sizes[sizes <= universal])
 
@@ -125,6 +125,8 @@ def sure_multiple(magnitudes: Array, freedom: int, rule: str, hybrid: bool = Tru
         reach = n**-0.2
         below, above = running(1)[np.searchsorted(sizes, [candidates - reach, candidates + reach])]
         risks += candidates * (above - below) / (freedom * reach)
+        # The rule keeps a magnitude at the threshold, which was counted as killed.
+        candidates *= 1 + 1e-5
     else:
         risks += (candidates**2 - 2 + 4 / freedom) * candidates**2 * over_survivors(inverses**2)
     return float(candidates[risks.argmin()])
@@ -141,6 +143,18 @@ def fdr_multiple(magnitudes: Array, freedom: int, q: float = 0.05) -> float:
         if passing >= count:
             return level
         count = passing
+
+
+def _untied(magnitudes: Array, limit: float) -> Array:
+    """Magnitudes of integer data, spread towards their neighbours: the estimate needs a density."""
+    sample = magnitudes.reshape(-1)[:: 1 + 2 * (magnitudes.size // _SAMPLED // 2)]
+    small = sample[sample < limit]
+    levels = np.unique(small.round(3))
+    if not 2 < levels.size <= small.size / 4:
+        return magnitudes
+    step = float(np.median(np.diff(levels)))
+    shifts = np.random.default_rng(0).triangular(-step, 0, step, magnitudes.shape)
+    return np.abs(magnitudes + shifts) / math.sqrt(1 + step**2 / 6)
 
 
 def _tally(magnitudes: Array) -> tuple[Array, Array]:

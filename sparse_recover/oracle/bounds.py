@@ -41,6 +41,7 @@ def selection_bound(ideal: float, atoms: int, sigma: float, *, constant: float =
     `ideal` is `subset_risk` over `atoms` columns, or `library_risk` over that many distinct
     vectors, and λ is `selection_multiple`.
     """
+    constant = as_number(constant, "constant")
     factor = 6 * selection_multiple(atoms, constant=constant) ** 2 / (1 - 8 / constant)
     return factor * (as_number(sigma, "sigma") ** 2 + as_number(ideal, "ideal"))
 

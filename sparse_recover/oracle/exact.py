@@ -14,9 +14,10 @@ from sparse_recover.oracle.sparsity import energies
 
 
 def linear_risk(theta: Any, weights: Any, sigma: float) -> float:
-    """The risk of weights·y: Σ |1 − w|²|θ|² + σ²|w|²."""
+    """The risk of weights·y: Σ |1 − w|²|θ|² + σ²|w|². One weight serves all entries."""
     signal = energies(theta)
-    weights = as_shaped(weights, "weights", signal.shape, "theta")
+    if (weights := as_array(weights, "weights")).size > 1:
+        weights = as_shaped(weights, "weights", signal.shape, "theta")
     noise = as_number(sigma, "sigma") ** 2
     return float(np.sum(np.abs(1 - weights) ** 2 * signal + noise * np.abs(weights) ** 2))
 

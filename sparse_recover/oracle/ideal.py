@@ -21,13 +21,13 @@ def scalar_risk(theta: Any, sigma: float) -> float:
     """
     theta = as_array(theta, "theta")
     signal, noise = inner(theta, theta), theta.size * as_number(sigma, "sigma", positive=True) ** 2
-    return signal * noise / (signal + noise)
+    return noise * (signal / (signal + noise))
 
 
 def diagonal_risk(theta: Any, sigma: float) -> float:
     """The risk with the best factor for each coefficient: Σ |θ|²σ² / (|θ|² + σ²)."""
     signal, noise = energies(theta), as_number(sigma, "sigma", positive=True) ** 2
-    return float(np.sum(signal * noise / (signal + noise)))
+    return float(np.sum(signal / (signal + noise))) * noise
 
 
 def projection_risk(theta: Any, sigma: float) -> float:

@@ -30,8 +30,9 @@ def weak_lp_norm(theta: Any, p: float) -> float:
     4.0
     """
     ordered = np.sqrt(np.sort(energies(theta), axis=None)[::-1])
-    ranks = np.arange(1, ordered.size + 1)
-    return float(np.max(ranks ** (1 / as_number(p, "p", positive=True)) * ordered))
+    ranks = np.arange(1, np.count_nonzero(ordered) + 1)
+    factors = ranks ** (1 / as_number(p, "p", positive=True))
+    return float(np.max(factors * ordered[: ranks.size], initial=0))
 
 
 def energies(theta: Any) -> Array:

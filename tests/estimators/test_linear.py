@@ -122,3 +122,25 @@ def test_a_spline_on_few_samples_rarely_interpolates():
         fit = sr.smoothing_spline(np.sin(6 * t) + noise, t=t, sigma="auto")
         kept.append(np.linalg.norm(fit - np.sin(6 * t)) / np.linalg.norm(noise))
     assert np.count_nonzero(np.array(kept) > 0.97) <= 1
+
+
+def test_a_spline_smooths_samples_that_come_in_bursts():
+    steps = np.arange(256)
+    x = 5 * np.sin(steps / 20)
+    fit = sr.smoothing_spline(x + random_array(256), t=steps + 604_800 * (steps >= 128))
+    assert np.mean((fit - x) ** 2) < 0.15
+
+
+def test_kernel_smoothing_keeps_channels_apart():
+    y = random_array((200, 2)) + np.array([0, 100])
+    assert_allclose(sr.kernel_smooth(y, 3), np.transpose([sr.kernel_smooth(c, 3) for c in y.T]))
+    assert_allclose(sr.kernel_smooth(y), sr.kernel_smooth(y.T, channel_axis=0).T)
+    assert_allclose(sr.kernel_smooth(y).mean(axis=0), [0, 100], atol=0.3)
+
+
+def test_shorter_blocks_follow_a_sudden_drop_better():
+    theta = 30.0 * (np.arange(8192) < 2200)  # a dyadic block must keep the noise up to 4096
+    y = theta + random_array(8192)
+    dyadic, short = (sr.block_james_stein(y, 1, growth=growth) for growth in (2, 1.11))
+    assert np.sum((short - theta) ** 2) < 0.8 * np.sum((dyadic - theta) ** 2)
+    assert_allclose(sr.block_james_stein(y, 1, cutoff=4096), dyadic * (np.arange(8192) < 4096))

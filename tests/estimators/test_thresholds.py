@@ -86,3 +86,17 @@ def test_bad_arguments_are_named():
         sr.fdr_threshold([1, 2], 1, q=5)
     with pytest.raises(ValueError, match="sigma must be"):
         sr.sure_threshold([1, 2], 0)
+
+
+def test_sure_kills_the_magnitude_that_it_counted_as_noise():
+    y = [0.1, -0.5, 1, 4]
+    threshold = sr.sure_threshold(y, 1, rule="hard", hybrid=False)
+    assert sr.hard_threshold(y, threshold).tolist() == [0, 0, 0, 4]
+
+
+@pytest.mark.parametrize("rule", ["hard", "garrote"])
+def test_sure_on_integer_data(rule):
+    x = 200 * sr.shepp_logan(256) + 20.3
+    y, haar = x + random_array(x.shape), sr.Wavelet(x.shape, "haar")
+    exact, rounded = (np.mean((sr.denoise(v, haar, rule=rule) - x) ** 2) for v in (y, y.round()))
+    assert rounded < 1.4 * exact

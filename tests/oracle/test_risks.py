@@ -140,7 +140,9 @@ def test_simulation_of_least_squares_is_seeded_on_any_executor():
     found = run()
     expected = (SIGMA * np.linalg.norm(np.linalg.pinv(A))) ** 2
     assert found.risk == pytest.approx(expected, abs=3 * found.standard_error)
-    assert found.ratio == pytest.approx(found.risk / (4 * SIGMA**2))
+    squares = np.linalg.norm(A, axis=0) ** 2
+    assert found.ideal == pytest.approx(np.sum(SIGMA**2 / squares))
+    assert found.ratio == pytest.approx(found.risk / (SIGMA**2 / squares.mean() + found.ideal))
     with ThreadPoolExecutor(2) as pool:
         assert run(executor=pool) == found != run(seed=1)
 
@@ -157,3 +159,21 @@ def test_bad_arguments_are_named():
         oracle.selection_bound(1, 10, 1, constant=8)
     with pytest.raises(ValueError, match="terms must be whole"):
         oracle.approximation_error([1, 2], 0.5)
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_risks_and_ratios_in_any_units(unit):
+    A, theta = random_array((20, 3)), np.array([0.01, 2, 0])
+
+    def figures(u):
+        found = oracle.simulate(np.linalg.pinv(A / u).dot, u * theta, 1, A=A / u, trials=5)
+        risks = oracle.scalar_risk(u * theta, u), oracle.diagonal_risk(u * theta, u)
+        return found.ratio, *np.array([found.standard_error, *risks]) / u**2
+
+    assert figures(unit) == pytest.approx(figures(1.0))
+
+
+def test_corners_of_the_closed_forms():
+    assert oracle.pinsker_risk(np.float32([1, 2, 3]), 1e-9, 1) == pytest.approx(1e-18, abs=0)
+    assert oracle.weak_lp_norm(np.r_[1.0, np.zeros(10_000)], 0.01) == 1
+    assert oracle.linear_risk([2, 0], 0.5, 1) == 1.5
