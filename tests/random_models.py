@@ -13,8 +13,12 @@ from tests.dense import dense
 SHAPES = [(1,), (2,), (7,), (24,), (1, 9), (5, 1), (4, 6), (7, 5), (3, 3, 3)]
 INSTRUMENTS = ["identity", "mask", "cosine", "fourier", "blur", "matrix", "ill", "foreign"]
 PENALTIES = ["l1", "weighted l1", "wavelet", "frame", "tv", "anisotropic", "ridge", "group", "linf"]
-LOSSES = ["squares", "norm", "l1", "linf", "huber", "poisson", "ball", "equality", "dantzig"]
+LOSSES = [
+    "squares", "norm", "l1", "linf", "huber", "quantile", "poisson", "ball", "equality", "dantzig",
+]  # fmt: skip
 EXTRAS = [None, None, None, "nonneg", "box", "l1 ball", "linear", "outliers"]
+# Penalties that stand in for constraints, on some of the entries.
+SOFT = ["support", "wavelet support", "sign", "ceiling"]
 
 
 @dataclass
@@ -42,12 +46,14 @@ class RandomModel:
         self.loss, self.instrument = rng.choice(LOSSES), rng.choice(INSTRUMENTS)
         self.extra = EXTRAS[rng.integers(len(EXTRAS))]
         self.penalties = list(rng.choice(PENALTIES, rng.integers(1, 3), replace=False))
+        self.soft = rng.choice(SOFT) if rng.random() < 0.3 else ""
         if self.loss == "poisson":
             self.instrument, self.extra = rng.choice(["identity", "blur"]), "nonneg"
-        needs_real = self.loss in ("huber", "poisson")
+        needs_real = self.loss in ("huber", "quantile", "poisson")
         if needs_real and self.instrument == "fourier":
             self.instrument = "cosine"
         is_ordered = needs_real or self.extra in ("nonneg", "box", "linear")
+        is_ordered |= self.soft in ("sign", "ceiling")
         self.is_complex = not is_ordered and rng.random() < 0.3
         self.A = self._instrument()
         self.truth = np.abs(self._noise(self.size)) * (rng.random(self.size) < 0.4)
@@ -57,13 +63,24 @@ class RandomModel:
         self.y = rng.poisson(5 * abs(self.y)) / 5 if self.loss == "poisson" else self.y + self.noise
         self.weights = 10 ** rng.uniform(-3, 0.5, 2)
         self.per_entry = rng.uniform(0.2, 2, self.size)
+        self.heavy = 10 ** rng.uniform(-1, 4) * (rng.random(self.size) < 0.7)
         self.units = 10.0 ** rng.integers(-9, 10, 3) if rng.random() < 0.7 else np.ones(3)
-        blind_to_level = set(self.penalties) <= {"tv", "anisotropic"} and self.extra is None
+        blind_to_level = set(self.penalties) <= {"tv", "anisotropic"} and not (
+            self.extra or self.soft
+        )
         self.level = 1e6 * (blind_to_level and self.loss != "poisson" and rng.random() < 0.7)
 
     def __str__(self):
         kind = "complex" if self.is_complex else "real"
-        parts = [self.loss, self.instrument, *self.penalties, self.extra or "", kind, self.shape]
+        parts = [
+            self.loss,
+            self.instrument,
+            *self.penalties,
+            self.extra or "",
+            self.soft,
+            kind,
+            self.shape,
+        ]
         return " ".join(map(str, [*parts, self.units, self.level]))
 
     def _noise(self, size, complex=False):
@@ -115,6 +132,8 @@ class RandomModel:
         fitted, cost, limits = apply(A), 0, []
         for name, weight in zip(self.penalties, self.weights, strict=False):
             cost += weight * self._penalty(name, flat, apply, unit)
+        if self.soft:
+            cost += self.heavy @ self._soft_misses(flat, apply, unit) / unit
         match self.extra:
             case "nonneg":
                 limits.append((-flat, 0, 0))
@@ -138,6 +157,8 @@ class RandomModel:
                 ) / data_unit
             case "huber":
                 cost += cp.sum(cp.huber(residual, 0.05 * data_unit)) / data_unit**2
+            case "quantile":
+                cost += cp.sum(cp.scalene(residual, 0.2, 0.8)) / data_unit
             case "poisson":
                 cost += cp.sum(cp.kl_div(y, fitted + 0.01 * data_unit)) / data_unit
             case "ball":
@@ -154,6 +175,16 @@ class RandomModel:
         constraints = [left <= right for left, right, _ in limits] + [e == 0 for e, _ in equalities]
         limits += [(cp.norm(e), 0, scale) for e, scale in equalities]
         return cp.Problem(cp.Minimize(price * cost), constraints), limits
+
+    def _soft_misses(self, flat, apply, unit):
+        match self.soft:
+            case "support":
+                return cp.abs(flat)
+            case "wavelet support":
+                return cp.abs(apply(sr.Wavelet(self.shape, "haar"))[: self.size])
+            case "sign":
+                return cp.neg(flat)
+        return cp.pos(flat - unit * self.per_entry**8)
 
     def _penalty(self, name, flat, apply, unit):
         match name:

@@ -233,6 +233,10 @@ def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequen
             return 0, 0, [cp.norm(z) <= f.radius / scale if f.radius else z == 0]
         case fn.Huber():
             return *total(scale**2 * f.weights, cp.huber(z, f.knee / scale)), []
+        case fn.Hinge():
+            top = float(np.max(f.below + f.above))
+            sides = cp.multiply(-f.below / top, z), cp.multiply(f.above / top, z)
+            return scale * top, cp.sum(cp.maximum(*sides)), []
         case fn.Poisson():
             return *total(scale * f.weights, cp.kl_div(f.counts / scale, z)), []
         case fn.Box():

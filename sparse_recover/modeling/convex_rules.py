@@ -19,6 +19,7 @@ from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.pnorm import Pnorm
 
+from sparse_recover.arrays import Array
 from sparse_recover.modeling.affine_rules import (
     REARRANGING,
     UnknownAtomError,
@@ -62,7 +63,16 @@ class Linear:
     is_inside: bool = False
 
 
-Pieces = Iterator[Piece | Linear]
+@dataclass(frozen=True)
+class Larger:
+    """Σ weights·max(first, second), for two affine or constant arguments."""
+
+    weights: Array
+    first: cp.Expression
+    second: cp.Expression
+
+
+Pieces = Iterator[Piece | Linear | Larger]
 
 
 def read(e: cp.Expression, weights: Any) -> Pieces:
@@ -185,9 +195,9 @@ def _(e: Any, weights: Any) -> Pieces:
 def _(e: Any, weights: Any) -> Pieces:
     if len(e.args) != 2 or not all(arg.is_affine() for arg in e.args):
         raise UnknownAtomError(e)
-    first, second = e.args
-    yield Piece(Norm1(compact(np.abs(weights) / 2)), first - second)
-    yield Linear(weights / 2, first + second)
+    sides = (_broadcast(arg, e) for arg in e.args)
+    first, second = sides if isinstance(e, cp.maximum) else (-side for side in sides)
+    yield Larger(np.abs(_full(weights, e)), first, second)
 
 
 # Data terms.

@@ -11,13 +11,14 @@ from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
 from sparse_recover.arrays import Array, length
 from sparse_recover.modeling.affine import Affine
 from sparse_recover.modeling.affine_rules import AffineReader, UnknownAtomError, dense_value
-from sparse_recover.modeling.convex_rules import Linear, Piece, as_groups, read
+from sparse_recover.modeling.convex_rules import Larger, Linear, Piece, as_groups, read
 from sparse_recover.modeling.grouping import with_fits_joined, with_groups_joined
 from sparse_recover.solvers.form import Form, InfeasibleError, Term, Unknown
-from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1, Norm2Ball
+from sparse_recover.solvers.functions import Bounded, Box, Function, Hinge, Norm1, Norm2Ball
 from sparse_recover.solvers.functions.base import ROUNDED, compact
 from sparse_recover.solvers.functions.groups import group_norms
 
+_ALIKE = 1e3
 _SIGNS = {
     "nonneg": Box(lower=0.0),
     "pos": Box(lower=0.0),
@@ -59,26 +60,53 @@ class _Reader:
         self.linear: dict[int, Array] = {}
         self.constant = self.inner_constant = 0.0
         self.duals: dict[int, tuple[int, Callable[[Array], Any]]] = {}
+        # The lengths of the linear terms on each block, before any cancel.
+        self._slopes = [0.0] * len(variables)
         self._affine = AffineReader({v.id: block for block, v in enumerate(variables)})
 
     def add_objective(self, objective: cp.Expression, sign: float) -> None:
-        magnitudes = dict.fromkeys(range(len(self.unknowns)), 0.0)
         for piece in read(objective, sign):
-            if isinstance(piece, Piece):
-                self._add_term(piece.function, piece.argument)
-                continue
-            affine = self._affine(piece.argument)
-            weights = np.broadcast_to(piece.weights, piece.argument.shape).astype(float).reshape(-1)
-            if affine.constant is not None:
-                constant = float(weights @ affine.constant.real)
-                self.constant += constant
-                self.inner_constant += (piece.is_inside or bool(affine.maps)) * constant
-            for block, op in affine.maps.items():
-                slope = self.unknowns[block].cast(op.apply_adjoint(weights))
-                self.linear[block] = self.linear.get(block, 0) + slope
-                magnitudes[block] += length(slope)
+            match piece:
+                case Piece(function, argument):
+                    self._add_term(function, argument)
+                case Linear(weights, argument, is_inside):
+                    weights = np.broadcast_to(weights, argument.shape)
+                    self._add_linear(weights, self._affine(argument), is_inside)
+                case Larger():
+                    self._add_larger(piece)
         self.terms = with_fits_joined(with_groups_joined(self.terms))
-        self.linear = {k: c for k, c in self.linear.items() if length(c) > 1e-14 * magnitudes[k]}
+        self.linear = {k: c for k, c in self.linear.items() if length(c) > 1e-14 * self._slopes[k]}
+
+    def _add_linear(self, weights: Array, affine: Affine, is_inside: bool) -> None:
+        weights = weights.astype(float).reshape(-1)
+        if affine.constant is not None:
+            constant = float(weights @ affine.constant.real)
+            self.constant += constant
+            self.inner_constant += (is_inside or bool(affine.maps)) * constant
+        for block, op in affine.maps.items():
+            slope = self.unknowns[block].cast(op.apply_adjoint(weights))
+            self.linear[block] = self.linear.get(block, 0) + slope
+            self._slopes[block] += length(slope)
+
+    def _add_larger(self, piece: Larger) -> None:
+        """One side plus a hinge. That side has the smaller constant, so that little cancels."""
+        sides = [self._affine(side, finite=False) for side in (piece.first, piece.second)]
+        base, other = sorted(sides, key=lambda side: (_constant_size(side), len(side.maps)))
+        rise, weights = other.plus(base.times(-1.0)), piece.weights.reshape(-1)
+        if base.maps and other.maps and _constant_size(other) <= _ALIKE * _constant_size(base):
+            # Of two opposite slopes, as in a quantile's loss, this leaves the least linear part.
+            self._add_linear(weights / 2, base.plus(other), True)
+            self._append(Norm1(compact(weights / 2)), rise, False)
+            return
+        self._add_linear(weights, base, True)
+        if rise.constant is not None and not np.isfinite(rise.constant).all():
+            if not (rise.constant < np.inf).all():
+                raise ValueError("An infinite constant makes a maximum or a minimum infinite.")
+            (kept,) = np.nonzero(np.isfinite(rise.constant) & (weights > 0))
+            if not kept.size:
+                return
+            rise, weights = rise.gathered((rise.size,), kept), weights[kept]
+        self._append(Hinge(0.0, compact(weights)), rise, False)
 
     def add_attributes(self, variable: cp.Variable) -> None:
         for name, setting in variable.attributes.items():
@@ -166,18 +194,23 @@ class _Reader:
         self.terms.append(Term(function, affine.maps, offset, is_complex, source))
 
 
-def _joined(pieces: list[Piece | Linear]) -> Piece:
+def _constant_size(affine: Affine) -> float:
+    return 0.0 if affine.constant is None else length(affine.constant)
+
+
+def _joined(pieces: list[Piece | Linear | Larger]) -> Piece:
     """The pieces as one function: a sum of ℓ1 norms is the ℓ1 norm of their stacked arguments."""
     if len(pieces) == 1 and isinstance(pieces[0], Piece):
         return pieces[0]
-    weights = []
+    weights, arguments = [], []
     for piece in pieces:
-        f = piece.function if isinstance(piece, Piece) else None
-        if not (isinstance(f, Norm1) and f.group == 1):
-            raise UnknownAtomError("a bound on a sum of different functions")
-        weights.append(np.broadcast_to(f.weights, piece.argument.size))
-    stacked = cp.hstack([cp.vec(piece.argument, "C") for piece in pieces])
-    return Piece(Norm1(compact(np.concatenate(weights))), stacked)
+        match piece:
+            case Piece(Norm1(weight, group=1), argument):
+                weights.append(np.broadcast_to(weight, argument.size))
+                arguments.append(cp.vec(argument, "C"))
+            case _:
+                raise UnknownAtomError("a bound on a sum of different functions")
+    return Piece(Norm1(compact(np.concatenate(weights))), cp.hstack(arguments))
 
 
 def _feasible_level(level: Any) -> Any:

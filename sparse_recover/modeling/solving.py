@@ -20,8 +20,9 @@ from sparse_recover.modeling.validation import refuse_nonconvex, validate
 from sparse_recover.modeling.warning import warning
 from sparse_recover.modeling.writing import write
 from sparse_recover.solvers.driver import Outcome, Settings, drive
+from sparse_recover.solvers.far_bounds import crosses_far_bounds, without_far_bounds
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
-from sparse_recover.solvers.iterate import Method
+from sparse_recover.solvers.iterate import Method, WarmStart
 from sparse_recover.solvers.planner import plan
 from sparse_recover.solvers.restating import restated
 from sparse_recover.solvers.result import Check, Result
@@ -134,7 +135,7 @@ def _solve_model(
 
     if callback is not None:
         settings = replace(settings, callback=notify)
-    outcome = drive(form, _methods(form, solver, settings), settings, warm)
+    outcome = _outcome(form, solver, settings, warm)
     # On a constraint that cannot be met, the duals grow without end.
     figures = outcome.certificate
     memory.judge(problem, is_near=figures.violation <= settings.tol or figures.gap < 1)
@@ -160,6 +161,17 @@ def _solve_model(
     for variable in problem.variables():
         variable.save_value(with_precision(variable.value, True))
     return result if result.x is None else replace(result, x=problem.variables()[0].value)
+
+
+def _outcome(form: Form, solver: str | Planner, settings: Settings, warm: WarmStart) -> Outcome:
+    near = without_far_bounds(form)
+    outcome = drive(near, _methods(near, solver, settings), settings, warm)
+    if near is form or outcome.status == "infeasible":
+        return outcome
+    assert outcome.point is not None
+    if outcome.status == "unbounded" or crosses_far_bounds(form, near, outcome.point):
+        return drive(form, _methods(form, solver, settings), settings, WarmStart())
+    return outcome
 
 
 def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[Method]:

@@ -185,11 +185,11 @@ class Operator(pylops.LinearOperator):
         )
 
     def _matvec(self, x: Array) -> Array:
-        return self.dot(x.reshape(-1))
+        return self.dot(x.reshape(-1)).reshape(-1)
 
     def _rmatvec(self, y: Array) -> Array:
         y = as_array(y, "the adjoint's input", finite=False)
-        return self.H.dot(y.real.reshape(-1) if self.real_output else y.reshape(-1))
+        return self.H.dot(y.real.reshape(-1) if self.real_output else y.reshape(-1)).reshape(-1)
 
     def __rmul__(self, number: Any) -> Operator:
         return self.dot(number) if np.isscalar(number) else NotImplemented

@@ -9,7 +9,7 @@ from sparse_recover.arrays import Array, length, rms, separation, squared, times
 from sparse_recover.operators.spectrum import UNSEEN, Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Form, Term, cast
-from sparse_recover.solvers.functions import Function, Norm1Ball, Norm2Ball
+from sparse_recover.solvers.functions import Norm1Ball, Norm2Ball
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
 from sparse_recover.solvers.structure import exact_spectrum
 from sparse_recover.threads import kernel
@@ -99,7 +99,7 @@ def choose_absorber(
     if not maps:
         return _shared_absorber(form, block)
     # Beside one fit that sees everything evenly, no other term's spectrum is needed.
-    match [index for index in maps if _has_smooth_conjugate(form.terms[index].function)]:
+    match [k for k in maps if _has_smooth_conjugate(form.terms[k], duals[k])]:
         case [index] if maps[index].column_gain:
             return Absorber(form, block, index, maps[index].spectrum)
     best, rank = None, _USELESS
@@ -154,17 +154,24 @@ def _firmness(
         return _USELESS, 0.0
     values = spectrum.values.reshape(-1)
     # Differences miss only constants, while a mask misses much.
-    sample = np.sort(values[:: 1 + values.size // 1000])
-    weak = math.sqrt(sample[min(1 + sample.size // 20, sample.size - 1)])
+    weak = math.sqrt(_weak(values))
     f = term.function
     if not (spectrum.is_complete and weak > 0):
-        return _PARTIAL, f.slope(magnitude * math.sqrt(sample[-1]), term.size)
-    is_round = _has_smooth_conjugate(f) and values.min() > 0.01 * values.max()
+        return _PARTIAL, f.slope(magnitude * math.sqrt(values.max()), term.size)
+    is_round = _has_smooth_conjugate(term, dual) and values.min() > 0.01 * values.max()
     # A budget holds as firmly as the penalty that its multiplier makes of it.
     slope = rms(dual) if isinstance(f, Norm1Ball) else f.slope(magnitude * weak, term.size)
-    return _ROUND if is_round else _INVERTIBLE, weak * slope
+    shares = np.reshape(f.shares(), -1)
+    return _ROUND if is_round else _INVERTIBLE, weak * slope * _weak(shares)
 
 
-def _has_smooth_conjugate(f: Function) -> bool:
-    """Then absorbing costs only the square of the residual."""
-    return f.is_smooth or isinstance(f, Norm2Ball)
+def _weak(values: Array) -> float:
+    """About the lowest twentieth, and never the one least."""
+    sample = np.sort(values[:: 1 + values.size // 1000])
+    return float(sample[min(1 + sample.size // 20, sample.size - 1)])
+
+
+def _has_smooth_conjugate(term: Term, dual: Array) -> bool:
+    """Then absorbing costs only the square of the residual. A slack ball's is at its kink."""
+    f = term.function
+    return f.is_smooth or term.is_equality or (isinstance(f, Norm2Ball) and bool(dual.any()))

@@ -22,7 +22,7 @@ import numpy as np
 from sparse_recover.arrays import Array, inner, length, separation, sketch
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Box, Norm1
+from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.functions.groups import group_norms
 from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
 from sparse_recover.solvers.readings import (
@@ -184,8 +184,8 @@ class Certifier:
             if term.is_direct and not term.function.slope(1.0, term.size):
                 outside = stationary[index] - term.function.clip_dual(stationary[index])
                 by_entry = length(outside * entry_sizes(form, *term.maps))
-            elif isinstance(f := term.function, Norm1) and np.ndim(f.weights):
-                by_entry = distance * _weighted_excess(f, stationary[index])
+            elif np.min(term.function.shares()) < 1:
+                by_entry = self._uneven_charge(term, readings[index].z, stationary[index], distance)
             cautious += max(term.function.clip_own_dual(stationary[index]) * distance, by_entry)
         cautious += fenchel(stationary)
         if self._caution == 1 or (is_simple and stretch == 1 and not unabsorbed):
@@ -240,6 +240,7 @@ class Certifier:
             index: length(term.maps[block].apply(spot))
             for index, term in enumerate(form.terms)
             if spot is not None and term.sole and block in term.maps and term.offset is not None
+            if np.any(term.function.shares())
         }
         self._absorbers.append(absorber)
         self._blind_gains.append({index: gain for index, gain in seen.items() if gain})
@@ -249,13 +250,17 @@ class Certifier:
         f = term.function
         if term.offset is not None and f.restricts and not f.slope(1.0, term.size):
             return 2 * length(z)
-        distance = max(length(z), term.reach(natural_sizes(self.form))) or 1.0
+        distance = self._natural_distance(term, z)
         return (
             distance_worth(term, total, distance) if total and f.slope(1.0, term.size) else distance
         )
 
+    def _natural_distance(self, term: Term, z: Array) -> float:
+        return max(length(z), term.reach(natural_sizes(self.form))) or 1.0
 
-def _weighted_excess(f: Norm1, y: Array) -> float:
-    """How far y sticks out, counting more where a small weight lets the argument move further."""
-    excess = np.maximum(group_norms(y, f.group) - f.weights, 0)
-    return length(excess * (np.mean(f.weights) / np.where(f.weights, f.weights, np.inf)))
+    def _uneven_charge(self, term: Term, z: Array, y: Array, distance: float) -> float:
+        """For the part of y that sticks out. The smaller its slope, the further an entry moves."""
+        f = term.function
+        outside, shares = group_norms(y - f.clip_dual(y), getattr(f, "group", 1)), f.shares()
+        unheld = max(distance, self._natural_distance(term, z))
+        return length(outside * np.where(shares, distance / np.where(shares, shares, 1), unheld))

@@ -12,7 +12,15 @@ from sparse_recover.arrays import Array, float_dtype, is_complex, is_single, len
 from sparse_recover.operators.algebra import Scalar, factors_of
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.pointwise import Gather
-from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1, Norm1Ball, Norm2Ball
+from sparse_recover.solvers.functions import (
+    Bounded,
+    Box,
+    Function,
+    Hinge,
+    Norm1,
+    Norm1Ball,
+    Norm2Ball,
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,7 @@ class Term:
     @property
     def is_shaping(self) -> bool:
         """Whether the term bounds a block's own entries, or makes them sparse."""
-        kinds = Box | Norm1 | Norm1Ball | Bounded
+        kinds = Box | Norm1 | Norm1Ball | Bounded | Hinge
         return self.is_direct and self.offset is None and isinstance(self.function, kinds)
 
     @property

@@ -17,6 +17,7 @@ from sparse_recover.solvers.functions import (
     Bounded,
     Box,
     Function,
+    Hinge,
     Norm1,
     Norm1Ball,
     Norm2,
@@ -36,7 +37,7 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
     groups: list[list[int]] = []
     for index, (term, _) in enumerate(peeled):
         others = groups if _is_mergeable(term) else []
-        group = next((g for g in others if _can_merge(peeled[g[0]][0], term)), None)
+        group = next((g for g in others if _can_merge([*(peeled[k][0] for k in g), term])), None)
         if group is None:
             groups.append([index])
         else:
@@ -130,6 +131,9 @@ def _stretched(f: Function, factor: float | Array) -> Function | None:
         case Box():
             ends = f.lower / factor, f.upper / factor
             return Box(*map(compact, (np.minimum(*ends), np.maximum(*ends), f.weights * size)))
+        case Hinge():
+            ends = -f.below * factor, f.above * factor
+            return Hinge(compact(-np.minimum(*ends)), compact(np.maximum(*ends)))
         case SumSquares() if isinstance(size, float):
             return SumSquares(f.curvature * size**2)
         case Norm2() if isinstance(size, float):
@@ -251,17 +255,18 @@ def _trim_gradient(term: Term) -> Rewritten:
     return _with_factors(term, function, [gradient, *inner]), back
 
 
-# Joining ℓ1 penalties and boxes on the same image into one function.
+# Joining ℓ1 penalties, and boxes or hinges, on the same image into one function.
 
 
 def _is_mergeable(term: Term) -> bool:
-    return isinstance(term.function, Box | Norm1) and term.offset is None and bool(term.sole)
+    kinds = Box | Norm1 | Hinge
+    return isinstance(term.function, kinds) and term.offset is None and bool(term.sole)
 
 
-def _can_merge(first: Term, second: Term) -> bool:
-    if not all(map(_is_mergeable, terms := (first, second))):
+def _can_merge(terms: Sequence[Term]) -> bool:
+    if not all(map(_is_mergeable, terms)) or {Box, Hinge} <= {type(t.function) for t in terms}:
         return False
-    ((block, op),), ((other_block, other),) = first.maps.items(), second.maps.items()
+    ((block, op),), ((other_block, other),) = terms[0].maps.items(), terms[-1].maps.items()
     groups = {getattr(term.function, "group", 1) for term in terms}
     return block == other_block and len(groups) == 1 and op.same_as(other)
 
@@ -270,6 +275,11 @@ def _merge(terms: Sequence[Term]) -> Term:
     boxes = [term.function for term in terms if isinstance(term.function, Box)]
     norms = [term.function for term in terms if isinstance(term.function, Norm1)]
     weights = compact(sum(norm.weights for norm in norms))
+    if hinges := [term.function for term in terms if isinstance(term.function, Hinge)]:
+        below = compact(weights + sum(hinge.below for hinge in hinges))
+        above = compact(weights + sum(hinge.above for hinge in hinges))
+        is_even = np.array_equal(below, above)
+        return replace(terms[0], function=Norm1(above) if is_even else Hinge(below, above))
     if not boxes:
         return replace(terms[0], function=Norm1(weights, norms[0].group)) if norms else terms[0]
     lower = compact(np.max(np.broadcast_arrays(*(box.lower for box in boxes)), axis=0))

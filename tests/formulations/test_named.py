@@ -53,7 +53,7 @@ def test_every_solver_agrees_in_any_units(solver, scale):
     pursuit = sr.basis_pursuit(M, [scale, scale], solver=solver, tol=1e-8)
     np.testing.assert_allclose(pursuit.x, [0, 0, scale], rtol=1e-6)
     lasso = sr.lasso(np.eye(3), scale * np.array([3, -1, 0.5]), scale, solver=solver, tol=1e-8)
-    np.testing.assert_allclose(lasso.x / scale, [2, 0, 0], atol=1e-6)
+    np.testing.assert_allclose(lasso.x / scale, [2, 0, 0], rtol=1e-6)
 
 
 def test_inconsistent_data_are_reported():

@@ -289,3 +289,68 @@ def test_warnings_point_at_the_caller(call):
     with pytest.warns(sr.NotOptimalWarning) as caught:
         call(A, A[:, :9].sum(axis=1))
     assert [warning.filename for warning in caught] == [__file__]
+
+
+OUT_OF_REACH = {
+    "hinge": lambda x, far: (cp.sum(cp.pos(x - far)), []),
+    "floor": lambda x, far: (cp.sum(cp.maximum(x, -far) - x), []),
+    "ceiling": lambda x, far: (cp.sum(x - cp.minimum(far, x)), []),
+    "no threshold": lambda x, far: (cp.sum(cp.pos(x - np.resize([far, np.inf], 90))), []),
+    "box": lambda x, far: (0, [cp.abs(x) <= far**2, cp.sum(x) <= far]),
+    "ball": lambda x, far: (0, [cp.norm(x - 1) <= far]),
+}
+
+
+@pytest.mark.parametrize("name", OUT_OF_REACH)
+@pytest.mark.parametrize("far", [1e9, 1e12])
+def test_a_term_out_of_reach_changes_nothing(name, far):
+    A, y, x = random_array((40, 90)), random_array(40, seed=1), cp.Variable(90)
+    lasso = cp.sum_squares(A @ x - y) / 2 + cp.norm1(x)
+    penalty, constraints = OUT_OF_REACH[name](x, far)
+    result = sr.solve(cp.Problem(cp.Minimize(lasso + penalty), constraints), solver="matrix-free")
+    assert result.status == "optimal"
+    assert lasso.value == pytest.approx(cp.Problem(cp.Minimize(lasso)).solve("CLARABEL"), rel=1e-4)
+
+
+def test_a_faint_penalty_beside_a_hinge_that_reaches_zero():
+    A, x = random_array((40, 90)), cp.Variable(90)
+    result = sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - A @ x)) + 1e-6 * cp.norm1(x))))
+    hard_margin = cp.Problem(cp.Minimize(cp.norm1(x)), [A @ x >= 1]).solve("CLARABEL")
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(1e-6 * hard_margin, rel=1e-4)
+
+
+@pytest.mark.parametrize("curvature", [0, 1e-9])
+def test_a_far_bound_still_holds(curvature):
+    x = cp.Variable(3)
+    cost = cp.sum_squares(x[:2] - 1) + curvature * cp.square(x[2]) - x[2]
+    result = sr.solve(cp.Problem(cp.Minimize(cost), [x <= 1e7]))
+    assert result.status == "optimal"
+    assert result.x[2] == pytest.approx(1e7)
+
+
+SOFT_LIMITS = {
+    "support": lambda x, outside: cp.norm1(cp.multiply(outside, x)),
+    "slice": lambda x, outside: cp.norm1(x[outside > 0]),
+    "sign": lambda x, outside: cp.sum(cp.neg(x)),
+    "sign outside": lambda x, outside: cp.sum(cp.multiply(outside, cp.neg(x))),
+}
+
+
+@pytest.mark.parametrize("name", SOFT_LIMITS)
+@pytest.mark.parametrize("weight", [50, 5000])
+def test_a_heavy_weight_does_not_vouch_for_the_entries_that_it_leaves_free(name, weight):
+    blur, outside = sr.Blur((16, 16), np.ones((3, 3)) / 9), np.ones((16, 16))
+    outside[4:11, 4:11] = 0
+    y, x = blur @ sr.shepp_logan(16) + 0.02 * random_array((16, 16)), cp.Variable((16, 16))
+    cost = cp.sum_squares(blur @ x - y) + 0.01 * sr.tv(x) + weight * SOFT_LIMITS[name](x, outside)
+    result = sr.solve(problem := cp.Problem(cp.Minimize(cost)), max_iter=1400)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+def test_uneven_slopes_on_a_variable_give_exact_zeros():
+    y, x = random_array(50), cp.Variable(50)
+    cost = cp.sum_squares(x - y) / 2 + cp.sum(cp.scalene(x, 0.2, 0.7)) + 0.1 * cp.norm1(x)
+    expected = np.maximum(y - 0.3, 0) + np.minimum(y + 0.8, 0)
+    np.testing.assert_allclose(sr.solve(cp.Problem(cp.Minimize(cost))).x, expected, rtol=0.05)

@@ -121,3 +121,9 @@ def test_reshaping_checks_its_shapes():
 def test_a_list_of_operators_is_told_to_be_unpacked():
     with pytest.raises(TypeError, match="Unpack it"):
         sr.stack([sr.Cosine(4), sr.Identity(4)])
+
+
+@pytest.mark.parametrize("A", [sr.Mask(np.eye(6)), sr.Wavelet((4, 8)).H])
+def test_matrix_products_inherited_from_pylops_keep_flat_shapes(A):
+    np.testing.assert_allclose(A.todense(), dense(A), atol=1e-12)
+    assert A.rmatmat(np.ones((A.shape[0], 2))).shape == (A.shape[1], 2)

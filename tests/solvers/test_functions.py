@@ -23,6 +23,8 @@ REAL = [
     fn.Box(lower=0.0, weights=WEIGHTS),
     fn.Box(-WEIGHTS, 0.3),
     fn.Box(0.2, 1.0, 0.5),
+    fn.Hinge(0.0, WEIGHTS),
+    fn.Hinge(0.3, 2.0),
     fn.Huber(WEIGHTS, 0.4),
     fn.Poisson(2.0, np.arange(12.0) % 4),
 ]

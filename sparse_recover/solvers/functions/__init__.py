@@ -4,13 +4,14 @@ from sparse_recover.solvers.functions.base import Constraint, Function
 from sparse_recover.solvers.functions.box import Box
 from sparse_recover.solvers.functions.entrywise import Bounded, Norm1, Norm1Ball, NormInf
 from sparse_recover.solvers.functions.euclidean import Norm2, Norm2Ball, SumSquares
-from sparse_recover.solvers.functions.losses import Huber, Poisson
+from sparse_recover.solvers.functions.losses import Hinge, Huber, Poisson
 
 __all__ = [
     "Bounded",
     "Box",
     "Constraint",
     "Function",
+    "Hinge",
     "Huber",
     "Norm1",
     "Norm1Ball",

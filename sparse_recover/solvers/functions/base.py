@@ -38,6 +38,10 @@ class Function:
         """A typical entry of the gradient, when all `size` entries are `magnitude` off the best."""
         raise NotImplementedError
 
+    def shares(self) -> Weights:
+        """For each entry or group, its slope in its flattest direction, as a share of `slope`."""
+        return 1.0
+
     def prox(self, v: Array, step: float) -> Array:
         """The minimiser of step·f(z) + ½‖z − v‖²."""
         return v - step * self.dual_prox(v / step, 1 / step)
@@ -110,6 +114,10 @@ def compact(weights: Any) -> Weights:
     weights = np.asarray(weights, float)
     first = weights.flat[0]
     return float(first) if (weights == first).all() else np.ascontiguousarray(weights).reshape(-1)
+
+
+def over_mean(weights: Weights) -> Weights:
+    return weights / weights.mean() if isinstance(weights, np.ndarray) else 1.0
 
 
 def largest_ratio(values: Array, limits: Weights) -> float:

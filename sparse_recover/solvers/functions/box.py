@@ -10,6 +10,7 @@ from sparse_recover.solvers.functions.base import (
     Weights,
     largest_ratio,
     like,
+    over_mean,
     relative_excess,
 )
 
@@ -33,6 +34,9 @@ class Box(Function):
 
     def slope(self, magnitude: float, size: int) -> float:
         return float(np.mean(self.weights))
+
+    def shares(self) -> Weights:
+        return over_mean(self.weights)
 
     def anchor(self) -> Weights:
         return np.clip(0.0, self.lower, self.upper)

@@ -11,6 +11,7 @@ from sparse_recover.solvers.functions.base import (
     Function,
     Weights,
     largest_ratio,
+    over_mean,
     relative_excess,
 )
 from sparse_recover.solvers.functions.groups import (
@@ -39,6 +40,9 @@ class Norm1(Function):
 
     def slope(self, magnitude: float, size: int) -> float:
         return float(np.mean(self.weights)) / math.sqrt(self.group)
+
+    def shares(self) -> Weights:
+        return over_mean(self.weights)
 
     def prox(self, v: Array, step: float) -> Array:
         return v - clip_groups(v, self.group, step * self.weights)

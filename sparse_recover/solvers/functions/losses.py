@@ -1,4 +1,4 @@
-"""Data terms for outliers and for counts."""
+"""Data terms for outliers, for counts and for margins."""
 
 import math
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from sparse_recover.solvers.functions.base import (
     Weights,
     largest_ratio,
     like,
+    over_mean,
     relative_excess,
 )
 
@@ -32,6 +33,9 @@ class Huber(Function):
 
     def slope(self, magnitude: float, size: int) -> float:
         return 2 * float(np.mean(self.weights)) * min(magnitude, self.knee)
+
+    def shares(self) -> Weights:
+        return over_mean(self.weights)
 
     def dual_prox(self, v: Array, step: float) -> Array:
         return self.clip_dual(v / (1 + step / (2 * like(self.weights, v))))
@@ -68,6 +72,9 @@ class Poisson(Function):
         total = magnitude + float(self.counts.mean())
         return float(np.mean(self.weights)) * (magnitude / total if total else 1.0)
 
+    def shares(self) -> Weights:
+        return over_mean(self.weights)
+
     def anchor(self) -> Weights:
         return self.counts
 
@@ -92,3 +99,35 @@ class Poisson(Function):
 
     def violation(self, z: Array, scale: float, rounding: float) -> float:
         return relative_excess(-z, 0.0, scale, rounding)
+
+
+@dataclass(frozen=True, eq=False)
+class Hinge(Function):
+    """Σ above·max(z, 0) + below·max(−z, 0), for real z."""
+
+    below: Weights
+    above: Weights
+
+    def value(self, z: Array) -> float:
+        return float(np.sum(np.maximum(self.above * z, -self.below * z)))
+
+    def conjugate(self, y: Array) -> float:
+        return 0.0
+
+    def slope(self, magnitude: float, size: int) -> float:
+        return float(np.mean(self.below + self.above)) / 2
+
+    def shares(self) -> Weights:
+        return np.minimum(self.below, self.above) / self.slope(1.0, 1)
+
+    def prox(self, v: Array, step: float) -> Array:
+        return v - Hinge(step * self.below, step * self.above).clip_dual(v)
+
+    def dual_prox(self, v: Array, step: float) -> Array:
+        return self.clip_dual(v)
+
+    def clip_dual(self, y: Array) -> Array:
+        return np.clip(y, -like(self.below, y), like(self.above, y))
+
+    def dual_gauge(self, y: Array) -> float:
+        return max(largest_ratio(-y, self.below), largest_ratio(y, self.above))

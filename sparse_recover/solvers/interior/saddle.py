@@ -9,13 +9,22 @@ import scipy.sparse
 
 from sparse_recover.arrays import Array, length, rms
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Bounded, Box, Huber, Norm1, Norm2Ball, SumSquares
+from sparse_recover.solvers.functions import (
+    Bounded,
+    Box,
+    Hinge,
+    Huber,
+    Norm1,
+    Norm2Ball,
+    SumSquares,
+)
 from sparse_recover.solvers.interior.path import Factor, Saddle, follow_path
 from sparse_recover.solvers.iterate import Iterate
 from sparse_recover.solvers.snapping import snap
 
 # The last steps are quick, and they tell the zeros from the small entries.
 _MARGIN = 100
+_ROUNDING = 1e-12
 
 # A function's share of the saddle: its shift, softness, and the dual's lower and upper bound.
 _Rows = tuple[Any, Any, Any, Any]
@@ -71,6 +80,8 @@ def _rows(term: Term) -> list[_Rows]:
             return [(0, 0.5 / f.weights, -2 * f.knee * f.weights, 2 * f.knee * f.weights)]
         case Norm1(group=1):
             return [(0, 0, -f.weights, f.weights)]
+        case Hinge():
+            return [(0, 0, -f.below, f.above)]
         case Box():
             return [
                 (0, 0, -f.weights, f.weights),
@@ -110,7 +121,9 @@ def _saddle(form: Form, stacked: Any, scales: Array) -> tuple[Saddle, Array, Arr
 def _in_own_units(problem: Saddle) -> tuple[Saddle, float, float]:
     G, c, b, softness, lower, upper, ball = problem
     x_unit = rms(b[b != 0]) if b.any() else 1.0
-    pulls = np.abs(np.concatenate([c, x_unit / softness[softness > 0], lower, upper]))
+    # What centring leaves of a slope that cancels is only rounding.
+    slopes = c[np.abs(c) > _ROUNDING * np.abs(c).max()]
+    pulls = np.abs(np.concatenate([slopes, x_unit / softness[softness > 0], lower, upper]))
     pulls = pulls[(pulls > 0) & (pulls < np.inf)]
     unit = float(np.exp(np.log(pulls).mean())) if pulls.size else 1.0
     softness, ball = softness * (unit / x_unit), ball * x_unit
