@@ -223,12 +223,16 @@ def judge(seed, tol=1e-4, **options):
         if reference.status != "optimal":
             return None
         result = sr.solve(problem, tol=tol, **options)
+        best = reference.value
+        # At these tolerances Clarabel now and then ends higher than at its own.
+        if result.value / model.units[2] < (1 - tol) * best:
+            best = min(best, model.build(is_reference=True)[0].solve("CLARABEL"))
     if result.status in ("infeasible", "unbounded"):
         return Verdict(str(model), result, np.inf)
     # The reference resolves no better than 1e-8, and near zero the data's rounding is allowed.
-    floor = 1e-8 + 1e-11 * model.level * (reference.value < 1e-8)
-    excess = abs(result.value / model.units[2] - reference.value) - floor
-    errors = [excess / max(abs(reference.value), 1e-300)]
+    floor = 1e-8 + 1e-11 * model.level * (best < 1e-8)
+    excess = abs(result.value / model.units[2] - best) - floor
+    errors = [excess / max(abs(best), 1e-300)]
     for left, right, scale in limits:
         miss = np.max(left.value - right)
         errors.append(miss / scale if scale else np.inf * (miss > 0) if miss > 0 else 0)

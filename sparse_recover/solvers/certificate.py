@@ -50,6 +50,8 @@ _TRAVEL_MARGIN = 4.0
 _QUICK = 100
 # On large problems, the cautious estimate can itself be low by half, where the error is local.
 _LARGE_SAFETY = 2.0
+# A direction that is seen only through rounding is charged at this multiple of the natural size.
+_FURTHEST = 1e4
 
 
 class Certifier:
@@ -217,10 +219,10 @@ class Certifier:
             if not left:
                 continue
             distance = max(sizes[block], natural_sizes(self.form)[block]) or 1.0
-            # Along a single direction, any term that sees it limits the distance.
-            for index, gain in self._blind_gains[block].items():
-                term, z = self.form.terms[index], readings[index].z
-                distance = min(distance, self._distance(term, z, total) / gain)
+            # Along a single direction, the terms that see it set the distance, short or long.
+            if gains := self._blind_gains[block]:
+                limits = (self._limit(k, readings[k].z, total) / gain for k, gain in gains.items())
+                distance = min(_FURTHEST * distance, *limits)
             by_entry = length(held[0] * entry_sizes(self.form, block)) if held else 0.0
             unabsorbed += max(left * distance, by_entry)
         return stationary, residuals, unabsorbed
@@ -240,7 +242,6 @@ class Certifier:
             index: length(term.maps[block].apply(spot))
             for index, term in enumerate(form.terms)
             if spot is not None and term.sole and block in term.maps and term.offset is not None
-            if np.any(term.function.shares())
         }
         self._absorbers.append(absorber)
         self._blind_gains.append({index: gain for index, gain in seen.items() if gain})
@@ -254,6 +255,12 @@ class Certifier:
         return (
             distance_worth(term, total, distance) if total and f.slope(1.0, term.size) else distance
         )
+
+    def _limit(self, index: int, z: Array, total: float) -> float:
+        """`_distance`, for a term that may be flat on one side."""
+        term = self.form.terms[index]
+        is_flat = not np.any(term.function.shares())
+        return self._natural_distance(term, z) if is_flat else self._distance(term, z, total)
 
     def _natural_distance(self, term: Term, z: Array) -> float:
         return max(length(z), term.reach(natural_sizes(self.form))) or 1.0

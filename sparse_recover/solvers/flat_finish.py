@@ -24,6 +24,9 @@ def flattened(form: Form, point: Point) -> Point | None:
             return None
         seen = fit.image([unknown.zeros() + 1])
         level = unknown.cast(np.vdot(seen, fit.offset)[None]) / (inner(seen, seen) or 1)
+        # A fit that sees constants only through rounding would pick a huge one.
+        if abs(level - x.mean()) > abs(x.mean()):
+            level = x.mean(keepdims=True)
     x = unknown.zeros() + level
     if (index := form.shaping_term(0)) is not None and form.terms[index].is_direct:
         x = form.terms[index].function.project(x)

@@ -38,7 +38,8 @@ def solved_value(side):
     return sr.solve(deblurring(side)).value
 
 
-@pytest.mark.parametrize("seed", range(60))
+# In the last two, the data see a constant only through rounding, or unlike their rough fit.
+@pytest.mark.parametrize("seed", [*range(60), 13993, 15337])
 def test_random_model_keeps_the_promise(seed):
     verdict = judge(seed)
     if verdict is None:
