@@ -5,7 +5,7 @@ import numpy as np
 from sparse_recover.arrays import inner, length
 from sparse_recover.solvers.absorbing import Absorber
 from sparse_recover.solvers.fitting import can_fit
-from sparse_recover.solvers.form import Form, Point
+from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import SumSquares
 from sparse_recover.solvers.scales import natural_sizes
 
@@ -14,6 +14,8 @@ _NEARLY = 1e-2
 
 def flattened(form: Form, point: Point) -> Point | None:
     """A candidate, if x is nearly zero or constant."""
+    if point.duals and not form.linear and all(map(_is_least_at_zero, form.terms)):
+        return Point([u.zeros() for u in form.unknowns], [term.zeros() for term in form.terms])
     fits = [term for term in form.terms if term.offset is not None]
     if len(form.unknowns) != 1 or len(fits) != 1 or not (can_fit(fit := fits[0]) and point.duals):
         return None
@@ -41,3 +43,8 @@ def flattened(form: Form, point: Point) -> Point | None:
             duals[index] = -Absorber(form, 0, index, spectrum).absorb(slope)[0]
             break
     return form.admissible(Point([x], duals))
+
+
+def _is_least_at_zero(term: Term) -> bool:
+    f, z = term.function, term.zeros() if term.offset is None else -term.offset
+    return np.array_equal(f.project(z), z) and not f.value(z)

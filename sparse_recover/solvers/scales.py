@@ -13,7 +13,6 @@ from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, remembered
 from sparse_recover.operators.norms import column_norms
 from sparse_recover.solvers.form import Form, Term, Unknown, cast
-from sparse_recover.solvers.functions import Hinge
 
 # Duals are at their limits from the start, while a first guess is only so wrong.
 _FIRST_BIAS = 1.5
@@ -120,14 +119,13 @@ def first_penalties(form: Form, x: Sequence[Array]) -> list[float]:
             magnitude = min(max(float(np.abs(term.image(x)).mean()), 1e-3 * typical), typical)
         rhos.append(term.function.slope(magnitude, term.size) / magnitude if magnitude else 0.0)
     # A constraint has no slope of its own: it pushes back as hard as the rest pulls. So does a
-    # hinge, as far as its slope allows.
-    hinges = {k for k, term in enumerate(form.terms) if isinstance(term.function, Hinge)}
-    works = [rho * energy for rho, energy in zip(rhos, energies, strict=True)]
+    # penalty that leaves some directions free, as far as its slope allows.
+    soft = {k for k, term in enumerate(form.terms) if not np.all(term.function.shares())}
     work = sum(length(c) * length(noise[block]) for block, c in form.linear.items())
-    work += sum(part for k, part in enumerate(works) if k not in hinges)
-    for k in hinges if work else ():
+    work += sum(rhos[k] * energy for k, energy in enumerate(energies) if k not in soft)
+    for k in soft if work else ():
         rhos[k] = min(rhos[k], work / (energies[k] or 1.0))
-    work += sum(rhos[k] * energies[k] for k in hinges)
+    work += sum(rhos[k] * energies[k] for k in soft)
     pairs = zip(rhos, energies, strict=True)
     return [_FIRST_BIAS * (rho or (work or 1.0) / (energy or 1.0)) for rho, energy in pairs]
 
