@@ -86,6 +86,11 @@ REAL_MODELS = {
     "linear": lambda A, x: (cp.sum(cp.multiply(WEIGHTS, x)) + 7, [ball(A, x), x >= 0]),
     "simplex": lambda A, x: (least_squares(A, x), [x >= 0, cp.sum(x, axis=0) == 1]),
     "hinge": lambda A, x: (least_squares(A, x) + cp.sum(cp.pos(0.1 - x)) + 0.1 * sr.tv(x), []),
+    "squared hinge": lambda A, x: (
+        least_squares(A, x) + 9 * cp.sum_squares(cp.neg(x)) + cp.sum(cp.square(cp.pos(x - 0.3))),
+        [],
+    ),
+    "tube": lambda A, x: (least_squares(A, x) + cp.sum(cp.pos(cp.abs(W @ x) - 0.1)), []),
     "sum of l1 norms bounded": lambda A, x: (
         least_squares(A, x),
         [cp.norm1(cp.diff(x, axis=0)) + cp.norm1(cp.diff(x, axis=1)) <= 3],

@@ -237,6 +237,8 @@ def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequen
             top = float(np.max(f.below + f.above))
             sides = cp.multiply(-f.below / top, z), cp.multiply(f.above / top, z)
             return scale * top, cp.sum(cp.maximum(*sides)), []
+        case fn.SquaredHinge():
+            return *total(scale**2 * f.weights, cp.square(cp.pos(z))), []
         case fn.Poisson():
             return *total(scale * f.weights, cp.kl_div(f.counts / scale, z)), []
         case fn.Box():

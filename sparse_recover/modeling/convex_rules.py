@@ -38,6 +38,7 @@ from sparse_recover.solvers.functions import (
     Norm2,
     NormInf,
     Poisson,
+    SquaredHinge,
     SumSquares,
 )
 from sparse_recover.solvers.functions.base import Weights, compact
@@ -193,11 +194,26 @@ def _(e: Any, weights: Any) -> Pieces:
 @rule(cp.maximum)
 @rule(cp.minimum)
 def _(e: Any, weights: Any) -> Pieces:
-    if len(e.args) != 2 or not all(arg.is_affine() for arg in e.args):
-        raise UnknownAtomError(e)
-    sides = (_broadcast(arg, e) for arg in e.args)
-    first, second = sides if isinstance(e, cp.maximum) else (-side for side in sides)
-    yield Larger(np.abs(_full(weights, e)), first, second)
+    sign = 1 if isinstance(e, cp.maximum) else -1
+    sides = sorted((_broadcast(arg, e) for arg in e.args), key=lambda side: side.is_constant())
+    weights = sign * _full(weights, e)
+    if len(sides) > 2:
+        raise UnknownAtomError("a maximum or minimum of more than two terms")
+    if all(side.is_affine() for side in sides):
+        yield Larger(weights, *(sides if sign > 0 else (-side for side in sides)))
+        return
+    match sides:
+        case [AddExpression(args=[cp.abs(args=[z]), shift]), floor] if _is_tube(z, shift, floor):
+            # Outside the tube, only one of its two hinges is above the floor.
+            yield from (Larger(weights, side + shift, floor) for side in (z, -z))
+            yield Linear(-weights, floor, is_inside=True)
+        case _:
+            raise UnknownAtomError("pos, neg, maximum or minimum of terms that are not affine")
+
+
+def _is_tube(z: cp.Expression, shift: cp.Expression, floor: cp.Expression) -> bool:
+    is_fixed = floor.is_constant() and shift.is_constant() and z.shape == floor.shape
+    return is_fixed and z.is_real() and bool(np.all(dense_value(shift) <= dense_value(floor)))
 
 
 # Data terms.
@@ -225,10 +241,24 @@ def _(e: Any, weights: Any) -> Pieces:
 
 def _squares(arg: cp.Expression, weights: Any) -> Pieces:
     arg = arg.args[0] if isinstance(arg, cp.abs) else arg
-    if np.ndim(common := compact(weights)):
+    if (rise := _positive_part_of(arg)) is not None:
+        rise, weights = _weighted_entries(rise, _full(weights, arg))
+        yield Piece(SquaredHinge(compact(weights)), rise)
+    elif np.ndim(common := compact(weights)):
         yield Piece(SumSquares(2.0), cp.multiply(np.sqrt(weights), arg))
     else:
         yield Piece(SumSquares(2 * float(common)), unordered(arg))
+
+
+def _positive_part_of(e: cp.Expression) -> cp.Expression | None:
+    """z, if `e` is pos(z), or its negative."""
+    match e:
+        case NegExpression(args=[inner]):
+            return _positive_part_of(inner)
+        case cp.maximum(args=[z, zero]) | cp.minimum(args=[z, zero]) if z.shape == e.shape:
+            if zero.is_constant() and not dense_value(zero, finite=False).any():
+                return z if isinstance(e, cp.maximum) else -z
+    return None
 
 
 @rule(HuberAtom)

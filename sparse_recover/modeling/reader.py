@@ -209,7 +209,9 @@ def _joined(pieces: list[Piece | Linear | Larger]) -> Piece:
                 weights.append(np.broadcast_to(weight, argument.size))
                 arguments.append(cp.vec(argument, "C"))
             case _:
-                raise UnknownAtomError("a bound on a sum of different functions")
+                raise UnknownAtomError(
+                    "a bound on anything but one norm or a sum of ℓ1 norms, by a constant,"
+                )
     return Piece(Norm1(compact(np.concatenate(weights))), cp.hstack(arguments))
 
 

@@ -13,12 +13,18 @@ _NEARLY = 1e-2
 
 
 def flattened(form: Form, point: Point) -> Point | None:
-    """A candidate, if x is nearly zero or constant."""
-    if point.duals and not form.linear and all(map(_is_least_at_zero, form.terms)):
-        return Point([u.zeros() for u in form.unknowns], [term.zeros() for term in form.terms])
-    fits = [term for term in form.terms if term.offset is not None]
-    if len(form.unknowns) != 1 or len(fits) != 1 or not (can_fit(fit := fits[0]) and point.duals):
+    """A candidate, if x is nearly zero or constant, or zero costs nothing."""
+    if not point.duals:
         return None
+    fits = [term for term in form.terms if term.offset is not None]
+    if len(form.unknowns) == 1 and len(fits) == 1 and can_fit(fits[0]):
+        return _best_flat(form, fits[0], point)
+    if not form.linear and all(map(_is_least_at_zero, form.terms)):
+        return Point([u.zeros() for u in form.unknowns], [term.zeros() for term in form.terms])
+    return None
+
+
+def _best_flat(form: Form, fit: Term, point: Point) -> Point | None:
     (x,), (unknown,) = point.x, form.unknowns
     level = np.zeros(1)
     if length(x) > _NEARLY * natural_sizes(form)[0]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparse_recover.arrays import Array, inner, length, rms
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Hinge
+from sparse_recover.solvers.functions import Hinge, SquaredHinge
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED
 from sparse_recover.solvers.scales import value_at
 
@@ -99,9 +99,9 @@ def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> R
     # Norms that would take an estimate are left out, unless a constraint needs them.
     known = sum(op.norm * sizes[k] for k, op in term.maps.items() if op.has_known_norm)
     scale = term.offset_norm + (known or length(z))
-    if isinstance(f, Hinge) and term.offset is not None:
+    if isinstance(f, Hinge | SquaredHinge) and term.offset is not None:
         # A threshold that is out of reach adds no rounding.
-        is_near = (np.where(z > 0, f.above, f.below) > 0) | (np.abs(z) <= np.abs(term.offset) / 2)
+        is_near = (f.clip_dual(z) != 0) | (np.abs(z) <= np.abs(term.offset) / 2)
         scale = length(term.offset[is_near]) + (known or length(z[is_near]))
     if not f.restricts:
         return Reading(z, f.value(z), 0.0, 0.0, False, scale)

@@ -25,6 +25,7 @@ REAL = [
     fn.Box(0.2, 1.0, 0.5),
     fn.Hinge(0.0, WEIGHTS),
     fn.Hinge(0.3, 2.0),
+    fn.SquaredHinge(WEIGHTS),
     fn.Huber(WEIGHTS, 0.4),
     fn.Poisson(2.0, np.arange(12.0) % 4),
 ]

@@ -4,7 +4,7 @@ from sparse_recover.solvers.functions.base import Constraint, Function
 from sparse_recover.solvers.functions.box import Box
 from sparse_recover.solvers.functions.entrywise import Bounded, Norm1, Norm1Ball, NormInf
 from sparse_recover.solvers.functions.euclidean import Norm2, Norm2Ball, SumSquares
-from sparse_recover.solvers.functions.losses import Hinge, Huber, Poisson
+from sparse_recover.solvers.functions.losses import Hinge, Huber, Poisson, SquaredHinge
 
 __all__ = [
     "Bounded",
@@ -19,5 +19,6 @@ __all__ = [
     "Norm2Ball",
     "NormInf",
     "Poisson",
+    "SquaredHinge",
     "SumSquares",
 ]

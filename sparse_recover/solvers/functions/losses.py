@@ -131,3 +131,31 @@ class Hinge(Function):
 
     def dual_gauge(self, y: Array) -> float:
         return max(largest_ratio(-y, self.below), largest_ratio(y, self.above))
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredHinge(Function):
+    """Σ weights·max(z, 0)², for real z."""
+
+    weights: Weights
+
+    def value(self, z: Array) -> float:
+        return float(np.sum(self.weights * np.maximum(z, 0) ** 2))
+
+    def conjugate(self, y: Array) -> float:
+        return float(np.sum(y * y / self.weights)) / 4
+
+    def slope(self, magnitude: float, size: int) -> float:
+        return float(np.mean(self.weights)) * magnitude
+
+    def shares(self) -> Weights:
+        return 0.0
+
+    def dual_prox(self, v: Array, step: float) -> Array:
+        return self.clip_dual(v / (1 + step / (2 * like(self.weights, v))))
+
+    def clip_dual(self, y: Array) -> Array:
+        return np.maximum(y, 0)
+
+    def dual_gauge(self, y: Array) -> float:
+        return largest_ratio(-y, 0.0)

@@ -16,6 +16,7 @@ from sparse_recover.solvers.functions import (
     Huber,
     Norm1,
     Norm2Ball,
+    SquaredHinge,
     SumSquares,
 )
 from sparse_recover.solvers.interior.path import Factor, Saddle, follow_path
@@ -82,6 +83,8 @@ def _rows(term: Term) -> list[_Rows]:
             return [(0, 0, -f.weights, f.weights)]
         case Hinge():
             return [(0, 0, -f.below, f.above)]
+        case SquaredHinge():
+            return [(0, 0.5 / f.weights, 0, np.inf)]
         case Box():
             return [
                 (0, 0, -f.weights, f.weights),

@@ -147,10 +147,13 @@ def _restatement(
         for place, term in enumerate(terms)
     }
     level, is_alone = free.zeros(), len(terms) == 1 and block not in linear
-    if is_alone and first.offset is not None:
-        columns = first.offset.reshape(len(gains), -1)
+    data = [term.offset for term in terms if term.offset is not None]
+    if block not in linear and len(data) == len(terms):
+        columns = np.concatenate(data).reshape(len(gains), -1)
         offset, level = centred_columns(columns, gains, complex_mix=free.is_complex)
-        changed[first] = changed[first].with_offset(offset.ravel())
+        edges = np.cumsum([term.size for term in terms[:-1]], dtype=int)
+        for term, rest in zip(terms, np.split(offset.ravel(), edges), strict=True):
+            changed[term] = changed[term].with_offset(rest)
     for k, (_, means) in parts.items() if block in linear else ():
         slope = means.conj().T @ linear[block].reshape(len(means), -1)
         linear[k] = linear.get(k, 0) - form.unknowns[k].cast(slope.ravel())
