@@ -95,7 +95,7 @@ def block_james_stein(
     kept[:] = y.reshape(-1)[: kept.size]
     start = 2 ** min(as_count(first_block, "first_block", least=0), y.size.bit_length())
     while start < kept.size:
-        stop = max(round(growth * start), start + min(start, 4))
+        stop = max(round(min(growth, y.size) * start), start + min(start, 4))
         kept[start:stop] = james_stein(kept[start:stop], sigma)
         start = stop
     return estimate.reshape(y.shape)

@@ -20,6 +20,8 @@ _KERNELS: dict[str, tuple[Callable[[Array], Array], float]] = {
     "boxcar": (lambda t: 1.0 * (t <= 0.5), 2.01),
 }
 _COMPLEX_STEP = 1e-20
+# At weights that would tell closer samples apart, rounding spoils the estimate of the risk.
+_LEAST_GAP = 1e-6
 
 # A smoother maps its parameter to the fit and to the trace of the matrix that makes it.
 _Smoother = Callable[[float], tuple[Array, float]]
@@ -91,7 +93,8 @@ def smoothing_spline(
     smoother = _spline_smoother(y.reshape(-1), gaps := np.diff(knots) / spacing, places)
     if lam is None:
         # The mean gap says nothing of samples that come in bursts.
-        least, most = 1e-4 * np.quantile(gaps, 0.25) ** 3, y.size * float(knots.size) ** 3
+        short = max(float(np.quantile(gaps, 0.25)), _LEAST_GAP)
+        least, most = 1e-4 * short**3, y.size * float(knots.size) ** 3
         weight = _least_risk(smoother, y.reshape(-1), sigma, least, most)
     else:
         weight = as_number(lam, "lam", positive=True) / spacing**3

@@ -14,7 +14,8 @@ from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 from sparse_recover.arrays import Array, rms
 from sparse_recover.modeling.affine_rules import UnknownAtomError
 from sparse_recover.operators.algebra import OnReal
-from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import stored_matrix
 from sparse_recover.operators.lowering import estimate_nonzeros, real_matrix
 from sparse_recover.solvers import functions as fn
 from sparse_recover.solvers.driver import Settings
@@ -32,27 +33,39 @@ from sparse_recover.solvers.snapping import snap
 # At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
 _LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
 _SMALL = 2_000_000
+_MOST_UNKNOWNS, _MOST_NONZEROS = 20_000, 150_000
 
 
-def is_small(form: Form) -> bool:
-    """Whether an interior-point method is cheap."""
+def patience(form: Form) -> int | None:
+    """The iterations that a first-order method gets before a conic solver may try, if one may."""
+    if _is_small(form):
+        return max(_LEAST_PATIENCE, sum(map(_dense_entries, _operators(form))) // _ENTRIES_PER_STEP)
+    unknowns = sum(unknown.size for unknown in form.unknowns)
+    if unknowns > _MOST_UNKNOWNS or any(map(_dense_entries, _operators(form))):
+        return None
+    return max(_LEAST_PATIENCE, unknowns)
+
+
+def is_cheap(form: Form) -> bool:
+    """Whether an interior-point method is, with no dense matrix that the user did not give."""
+    if not _is_small(form):
+        return sum(estimate_nonzeros(op, False) for op in _operators(form)) <= _MOST_NONZEROS
+    return all(
+        op.is_explicit or estimate_nonzeros(op, False) <= math.prod(op.shape) / 2
+        for op in _operators(form)
+    )
+
+
+def _is_small(form: Form) -> bool:
     return sum(term.size for term in form.terms) * sum(u.size for u in form.unknowns) <= _SMALL
 
 
-def patience(form: Form) -> int:
-    """The iterations that a first-order method gets, before a conic solver may try."""
-    matrices = (explicit_matrix(op) for term in form.terms for op in term.maps.values())
-    entries = sum(matrix.size for matrix in matrices if isinstance(matrix, np.ndarray))
-    return max(_LEAST_PATIENCE, entries // _ENTRIES_PER_STEP)
+def _operators(form: Form) -> list[Operator]:
+    return [op for term in form.terms for op in term.maps.values()]
 
 
-def is_sparse(form: Form) -> bool:
-    """Whether each operator was given as a matrix, or has one that is mostly zeros."""
-    operators = (op for term in form.terms for op in term.maps.values())
-    return all(
-        op.is_explicit or estimate_nonzeros(op, False) <= math.prod(op.shape) / 2
-        for op in operators
-    )
+def _dense_entries(op: Operator) -> int:
+    return matrix.size if isinstance(matrix := stored_matrix(op), np.ndarray) else 0
 
 
 def accuracy_options(solver: str, settings: Settings) -> dict[str, Any]:

@@ -255,8 +255,9 @@ def _positive_part_of(e: cp.Expression) -> cp.Expression | None:
     match e:
         case NegExpression(args=[inner]):
             return _positive_part_of(inner)
-        case cp.maximum(args=[z, zero]) | cp.minimum(args=[z, zero]) if z.shape == e.shape:
-            if zero.is_constant() and not dense_value(zero, finite=False).any():
+        case cp.maximum(args=[_, _]) | cp.minimum(args=[_, _]):
+            z, zero = sorted(e.args, key=lambda side: side.is_constant())
+            if zero.is_constant() and z.shape == e.shape and not dense_value(zero).any():
                 return z if isinstance(e, cp.maximum) else -z
     return None
 

@@ -158,7 +158,7 @@ class _Reader:
         piece = _joined(varying)
         function = piece.function.sublevel(_feasible_level(level))
         if function is None:
-            raise UnknownAtomError(f"a bound on {type(piece.function).__name__}")
+            raise UnknownAtomError("a bound on a loss other than a norm or squares")
         self._add_term(function, piece.argument)
         return lambda y: piece.function.multiplier(y, level)
 

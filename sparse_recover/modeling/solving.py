@@ -20,15 +20,14 @@ from sparse_recover.modeling.validation import refuse_nonconvex, validate
 from sparse_recover.modeling.warning import warning
 from sparse_recover.modeling.writing import write
 from sparse_recover.solvers.driver import Outcome, Settings, drive
-from sparse_recover.solvers.far_bounds import crosses_far_bounds, without_far_bounds
+from sparse_recover.solvers.far_bounds import far_bounds_last
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
-from sparse_recover.solvers.iterate import Method, WarmStart
-from sparse_recover.solvers.planner import plan
+from sparse_recover.solvers.iterate import Method
+from sparse_recover.solvers.planner import general, plan
 from sparse_recover.solvers.restating import restated
 from sparse_recover.solvers.result import Check, Result
 from sparse_recover.solvers.rewrite import simplify
 from sparse_recover.solvers.rounding import rounded_to_single, with_data_rounding
-from sparse_recover.solvers.splitting import splitting
 
 # Formulations that offer a choice of algorithm pass their own plan as `solver`.
 Planner = Callable[[Form], Iterable[Method]]
@@ -135,7 +134,8 @@ def _solve_model(
 
     if callback is not None:
         settings = replace(settings, callback=notify)
-    outcome = _outcome(form, solver, settings, warm)
+    methods = far_bounds_last(form, lambda near: _methods(near, solver, settings))
+    outcome = drive(form, methods, settings, warm)
     # On a constraint that cannot be met, the duals grow without end.
     figures = outcome.certificate
     memory.judge(problem, is_near=figures.violation <= settings.tol or figures.gap < 1)
@@ -163,17 +163,6 @@ def _solve_model(
     return result if result.x is None else replace(result, x=problem.variables()[0].value)
 
 
-def _outcome(form: Form, solver: str | Planner, settings: Settings, warm: WarmStart) -> Outcome:
-    near = without_far_bounds(form)
-    outcome = drive(near, _methods(near, solver, settings), settings, warm)
-    if near is form or outcome.status == "infeasible":
-        return outcome
-    assert outcome.point is not None
-    if outcome.status == "unbounded" or crosses_far_bounds(form, near, outcome.point):
-        return drive(form, _methods(form, solver, settings), settings, WarmStart())
-    return outcome
-
-
 def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[Method]:
     if callable(solver):
         yield from solver(form)
@@ -191,12 +180,12 @@ def _convex_methods(form: Form, solver: str, settings: Settings) -> Iterator[Met
         yield conic.method(form, solver, settings, "as asked")
         yield from (m.after(f"{solver}, refined by") for m in plan(form, settings.tol))
         return
-    if solver == "auto" and conic.is_small(form):
+    if solver == "auto" and (patience := conic.patience(form)):
         # Interior points are slower on the whole, but do not mind bad conditioning.
-        yield from plan(form, settings.tol, patience=conic.patience(form))
-        if conic.is_sparse(form):
+        yield from plan(form, settings.tol, patience)
+        if conic.is_cheap(form):
             yield conic.method(form, "CLARABEL", settings, "since first-order steps were slow")
-        yield splitting(form)
+        yield general(form, settings.tol)
     else:
         yield from plan(form, settings.tol)
 

@@ -22,7 +22,7 @@ import numpy as np
 from sparse_recover.arrays import Array, inner, length, separation, sketch
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Box
+from sparse_recover.solvers.functions import Box, NormInf
 from sparse_recover.solvers.functions.groups import group_norms
 from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
 from sparse_recover.solvers.readings import (
@@ -35,7 +35,14 @@ from sparse_recover.solvers.readings import (
     read_all,
     totals,
 )
-from sparse_recover.solvers.scales import distance_worth, entry_sizes, natural_sizes, value_at
+from sparse_recover.solvers.scales import (
+    distance_worth,
+    entry_sizes,
+    free_share,
+    is_uneven,
+    natural_sizes,
+    value_at,
+)
 
 # At most this share of the objective's natural size can be put down to rounding.
 _MOST_NOISE = 1e-10
@@ -43,7 +50,9 @@ _MOST_NOISE = 1e-10
 _LEAST_LEFT = 1e-9
 # Problems with up to this many unknowns are small.
 _SMALL = 3000
-_LEAST_CAUTION = 0.01
+_LEAST_CAUTION, _STALLING_CAUTION = 0.01, 0.3
+# A weight this far below the mean holds an entry no better than none.
+_WEIGHTLESS = 1e-8
 # The way left is at most this multiple of the way come in the last third of the iterations.
 _TRAVEL_MARGIN = 4.0
 # Needing more iterations than this shows slow modes, so the margin then grows in proportion.
@@ -67,6 +76,8 @@ class Certifier:
         self._trail: list[tuple[int, Sequence[Array]]] = []
         size = sum(unknown.size for unknown in form.unknowns)
         self._caution = min(max((_SMALL / size) ** 3, _LEAST_CAUTION), 1.0)
+        if self._caution < _STALLING_CAUTION and any(map(_may_stall, form.terms)):
+            self._caution = _STALLING_CAUTION
 
     def __call__(self, point: Point, iteration: int) -> Certificate:
         """The point's duals must lie in their conjugates' domains: see `Form.admissible`."""
@@ -259,7 +270,7 @@ class Certifier:
     def _limit(self, index: int, z: Array, total: float) -> float:
         """`_distance`, for a term that may be flat on one side."""
         term = self.form.terms[index]
-        is_flat = not np.any(term.function.shares())
+        is_flat = free_share(term) == 1
         return self._natural_distance(term, z) if is_flat else self._distance(term, z, total)
 
     def _natural_distance(self, term: Term, z: Array) -> float:
@@ -269,5 +280,11 @@ class Certifier:
         """For the part of y that sticks out. The smaller its slope, the further an entry moves."""
         f = term.function
         outside, shares = group_norms(y - f.clip_dual(y), getattr(f, "group", 1)), f.shares()
-        unheld = max(distance, self._natural_distance(term, z))
-        return length(outside * np.where(shares, distance / np.where(shares, shares, 1), unheld))
+        unheld = max(distance, length(z), free_share(term) * self._natural_distance(term, z))
+        held = distance / np.maximum(shares, _WEIGHTLESS**2)
+        return length(outside * np.where(shares > _WEIGHTLESS, held, np.minimum(held, unheld)))
+
+
+def _may_stall(term: Term) -> bool:
+    """Whether a few entries can shorten every step, so that little travel proves little."""
+    return isinstance(term.function, NormInf) or is_uneven(term)

@@ -189,6 +189,8 @@ class _Run:
                 point, certificate = sharp, sharper
         outcome = self.outcome
         outcome.point = self.warm.point = self._method.restore(point)
+        if self._method.is_astray(outcome.point):
+            certificate = Certificate(math.nan, math.inf, math.inf)
         if math.isnan(certificate.value):
             # The next method, or the next solve, starts afresh.
             self.warm.point = None

@@ -3,6 +3,7 @@
 In the certificate a bound multiplies the dual's rounding, and it sets an interior point's units.
 """
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,16 +12,35 @@ from sparse_recover.arrays import length
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.functions.base import compact
+from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.scales import first_guess
 
 # A bound is far at this multiple of the norm that the data suggest for what it bounds.
 _FAR = 1e4
 
 
-def without_far_bounds(form: Form) -> Form:
-    """The form itself if it has none."""
+def far_bounds_last(form: Form, plan: Callable[[Form], Iterable[Method]]) -> Iterator[Method]:
+    """The methods for the form without them, until an iterate crosses one; then with them."""
+    if (near := _without_far_bounds(form)) is not form:
+        crossed = False
+
+        def is_astray(point: Point) -> bool:
+            nonlocal crossed
+            return (crossed := _crosses(form, near, point))
+
+        for method in plan(near):
+            yield replace(method, form=method.form or near, is_astray=is_astray)
+            if crossed:
+                break
+        else:
+            return
+    yield from plan(form)
+
+
+def _without_far_bounds(form: Form) -> Form:
     boxes = {term: f for term in form.terms if isinstance(f := term.function, Box) and _span(f)}
-    if not boxes or not any(term.offset_norm for term in form.terms):
+    # A linear term, however faint, may pull all the way to a bound.
+    if not boxes or form.linear or not any(term.offset_norm for term in form.terms):
         return form
     guess, changed = first_guess(form), dict[Term, Term]()
     for term, box in boxes.items():
@@ -31,8 +51,7 @@ def without_far_bounds(form: Form) -> Form:
     return replace(form, terms=tuple(changed.get(t, t) for t in form.terms)) if changed else form
 
 
-def crosses_far_bounds(form: Form, near: Form, point: Point) -> bool:
-    """Whether a point of `near`, the form without them, does."""
+def _crosses(form: Form, near: Form, point: Point) -> bool:
     for term, relaxed in zip(form.terms, near.terms, strict=True):
         if term is not relaxed:
             z = term.residual(point.x)

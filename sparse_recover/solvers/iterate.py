@@ -65,6 +65,7 @@ class Method:
         restore: maps a point of that form to the caller's.
         is_delicate: whether that can amplify rounding, so that the answer must be valued again.
         doubt: a last test, of a point of `form`.
+        is_astray: whether a restored point shows that `form` left out something that matters.
     """
 
     description: str
@@ -78,6 +79,7 @@ class Method:
     restore: Callable[[Point], Point] = lambda point: point
     is_delicate: bool = False
     doubt: Doubt = lambda point, allowed: ""
+    is_astray: Callable[[Point], bool] = lambda point: False
 
     def after(self, words: str) -> Method:
         return replace(self, description=f"{words} {self.description}")
@@ -116,4 +118,14 @@ class Restatement:
             restore=lambda point: self.back(method.restore(point)),
             is_delicate=method.is_delicate or self.is_delicate,
             doubt=doubt,
+        )
+
+    def steering(self, method: Method) -> Method:
+        """Like `around`, but the iterates are checked in the form that this one restates."""
+        inner = self.around(method)
+        return replace(
+            inner,
+            iterates=lambda warm: (it.mapped(inner.restore) for it in inner.iterates(warm)),
+            form=None,
+            restore=method.restore,
         )

@@ -22,6 +22,7 @@ from sparse_recover.solvers.regression import block_descent
 from sparse_recover.solvers.sparse_finish import with_sparse_finish
 from sparse_recover.solvers.splitting import splitting
 from sparse_recover.solvers.subset.planning import subset_search
+from sparse_recover.solvers.unweighting import unweighted
 from sparse_recover.solvers.working_sets import working_sets, working_sets_in_basis
 
 _MOST_FACTORED, _MOST_PROJECTED, _LEAST_TRIED = 1000, 5000, 200
@@ -41,9 +42,11 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
             yield dense_interior_point(form)
     elif (change := without_free_block(form)) and (steps := _on_orthonormal(change.form, tol)):
         yield change.around(steps)
+    elif change := unweighted(form):
+        yield from map(change.steering, nested_variation(change.form))
     else:
         yield from _others(form, tol)
-    yield _general(form, tol).at_most(patience)
+    yield general(form, tol).at_most(patience)
 
 
 def _others(form: Form, tol: float) -> Iterator[Method]:
@@ -54,12 +57,12 @@ def _others(form: Form, tol: float) -> Iterator[Method]:
     trial = most if most is None or is_curved else (most - _LEAST_TRIED) // 2
     if (trial is None or trial > 0) and (hidden := with_matrices_hidden(form)):
         light, steps = hidden
-        for method in (*_specialists(light, tol), _general(light, tol)):
+        for method in (*_specialists(light, tol), general(light, tol)):
             yield method.at_most(trial or steps)
     elif most is None:
         yield from _specialists(form, tol)
     elif is_curved:
-        yield _general(form, tol).at_most(most)
+        yield general(form, tol).at_most(most)
     if most is not None:
         yield dense_interior_point(form)
 
@@ -80,10 +83,12 @@ def _on_orthonormal(form: Form, tol: float) -> Method | None:
     if method := coefficient_steps(form, tol):
         return method
     is_onto = any(term.offset is not None and term.maps[0].row_gain for term in form.terms)
-    return _general(form, tol).at_most(_MOST_PROJECTED) if is_onto else None
+    return general(form, tol).at_most(_MOST_PROJECTED) if is_onto else None
 
 
-def _general(form: Form, tol: float) -> Method:
+def general(form: Form, tol: float) -> Method:
+    if change := unweighted(form):
+        return change.steering(splitting(change.form))
     return with_sparse_finish(form, splitting(form), tol)
 
 

@@ -125,21 +125,34 @@ def _read(term: Term, x: Sequence[Array], y: Array, sizes: Sequence[float]) -> R
 
 
 def is_zero(terms: Sequence[Term], readings: Sequence[Reading], x: Sequence[Array]) -> bool:
-    """Whether the objective is zero, but for rounding."""
+    """Whether each term is zero, but for its own rounding: a heavy one excuses no other."""
     pairs = list(zip(terms, readings, strict=True))
-    value = sum(r.value for r in readings)
-    allowed = sum(value_at(term, _NEGLIGIBLE * r.scale) for term, r in pairs)
-    if 0 < value <= allowed:
-        # A level far above the variation of x excuses only its own rounding.
-        varying = max(float(np.std(block)) / (rms(block) or 1) for block in x)
-        share = max(_NEGLIGIBLE * varying, ROUNDING)
-        allowed = sum(
-            value_at(t, (_NEGLIGIBLE if t.offset_norm else share) * r.scale) for t, r in pairs
-        )
     fits = [(term, r) for term, r in pairs if term.offset is not None]
-    # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
-    if value > allowed and all(length(r.z) <= _MET * t.offset_norm for t, r in fits):
-        penalties = (term for term, r in pairs if term.offset is None and r.value)
-        sizes = [length(block) for block in x]
-        allowed += sum(value_at(term, ROUNDING * term.reach(sizes)) for term in penalties)
-    return value <= allowed
+    is_met = all(length(r.z) <= _MET * term.offset_norm for term, r in fits)
+    # Squares may also stop short by what is lost beside the penalties' rounding.
+    lost = is_met * sum(r.value for term, r in pairs if term.offset is None)
+    if not all(r.value <= lost or _is_within(t, r, _NEGLIGIBLE * r.scale) for t, r in fits):
+        return False
+    for term, r in pairs:
+        if term.offset is not None or not r.value:
+            continue
+        # A level far above the variation of x excuses only its own rounding.
+        if _is_within(term, r, _NEGLIGIBLE * r.scale):
+            varying = max(float(np.std(block)) / (rms(block) or 1) for block in x)
+            if _is_within(term, r, max(_NEGLIGIBLE * varying, ROUNDING) * r.scale):
+                continue
+        # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
+        if not (is_met and _is_within(term, r, ROUNDING * term.reach([*map(length, x)]))):
+            return False
+    return True
+
+
+def _is_within(term: Term, reading: Reading, distance: float) -> bool:
+    """Whether the value is no more than an error of that length in the argument could make."""
+    if reading.value > value_at(term, distance):
+        return False
+    if not (reading.value and np.ndim((f := term.function).shares())):
+        return True
+    # Nor does one entry's weight excuse another entry.
+    z = reading.z - f.anchor()
+    return bool(np.abs(z).max(where=f.clip_dual(z) != 0, initial=0) <= distance * z.size**0.5)

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import Array, gaussian, inner, length, random_signs, rms
-from sparse_recover.operators.algebra import unrestricted
+from sparse_recover.operators.algebra import Identity, product, split_multiple, unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, remembered
 from sparse_recover.operators.norms import column_norms
+from sparse_recover.operators.pointwise import Diagonal
 from sparse_recover.solvers.form import Form, Term, Unknown, cast
 
 # Duals are at their limits from the start, while a first guess is only so wrong.
 _FIRST_BIAS = 1.5
 _ZERO_COLUMN = 1e-14
 _PROBES = 8
+_FREE, _SOFT, _UNEVEN = 1e-3, 0.1, 100
 
 _sizes: weakref.WeakKeyDictionary[Form, list[float]] = weakref.WeakKeyDictionary()
 
@@ -32,8 +34,36 @@ def first_guess(form: Form) -> list[Array]:
                 share = target / len(term.maps) if len(term.maps) > 1 else target
                 guess[block] = _rough_fit(term.maps[block], share, form.unknowns[block])
     blocks = [u.zeros() if x is None else x for u, x in zip(form.unknowns, guess, strict=True)]
-    _sizes[form] = [length(block) for block in blocks]
+    _sizes[form] = [max(length(x), _unweighted_size(form, k)) for k, x in enumerate(blocks)]
     return blocks
+
+
+def _unweighted_size(form: Form, block: int) -> float:
+    """A rough fit to weighted data follows only the heaviest, which may be the faintest."""
+    sizes = [0.0]
+    for term in form.terms:
+        if term.offset is not None and (weights := row_weights(term, block)) is not None:
+            multiple, (_, *inner) = split_multiple(term.maps[block])
+            op = product(*inner) if inner else Identity((term.size,))
+            data = term.offset / np.where(weights, multiple * weights, np.inf)
+            fit = _rough_fit(op, data, form.unknowns[block]) if data.any() else None
+            sizes.append(0.0 if fit is None else length(fit))
+    return max(sizes)
+
+
+def row_weights(term: Term, block: int) -> Array | None:
+    """The real weights that the block's map ends with, if it does."""
+    match split_multiple(term.maps[block]) if block in term.maps else None:
+        case multiple, [Diagonal() as outer, *_] if multiple and outer.is_real:
+            return outer.weights.reshape(-1)
+    return None
+
+
+def is_uneven(term: Term) -> bool:
+    """Whether its weights, inside the function or before it, span orders of magnitude."""
+    rows = (np.abs(w) for k in term.maps if (w := row_weights(term, k)) is not None)
+    spans = (np.max(w) / np.min(w, where=w > 0, initial=np.inf) for w in rows)
+    return free_share(term) >= _SOFT or any(span > _UNEVEN for span in spans)
 
 
 def natural_sizes(form: Form) -> list[float]:
@@ -68,6 +98,11 @@ def _lengths(op: Operator) -> Array | float:
     else:
         return 0.0
     return norms * (norms > _ZERO_COLUMN * norms.max())
+
+
+def free_share(term: Term) -> float:
+    """The share of its entries that cost next to nothing in some direction."""
+    return float(np.mean(term.function.shares() < _FREE))
 
 
 def value_at(term: Term, distance: float) -> float:
@@ -119,8 +154,8 @@ def first_penalties(form: Form, x: Sequence[Array]) -> list[float]:
             magnitude = min(max(float(np.abs(term.image(x)).mean()), 1e-3 * typical), typical)
         rhos.append(term.function.slope(magnitude, term.size) / magnitude if magnitude else 0.0)
     # A constraint has no slope of its own: it pushes back as hard as the rest pulls. So does a
-    # penalty that leaves some directions free, as far as its slope allows.
-    soft = {k for k, term in enumerate(form.terms) if not np.all(term.function.shares())}
+    # penalty that leaves many directions free, as far as its slope allows.
+    soft = {k for k, term in enumerate(form.terms) if free_share(term) >= _SOFT}
     work = sum(length(c) * length(noise[block]) for block, c in form.linear.items())
     work += sum(rhos[k] * energy for k, energy in enumerate(energies) if k not in soft)
     for k in soft if work else ():

@@ -321,13 +321,32 @@ def test_a_faint_penalty_beside_a_hinge_that_reaches_zero():
     assert result.value == pytest.approx(1e-6 * hard_margin, rel=1e-4)
 
 
-@pytest.mark.parametrize("curvature", [0, 1e-9])
-def test_a_far_bound_still_holds(curvature):
-    x = cp.Variable(3)
-    cost = cp.sum_squares(x[:2] - 1) + curvature * cp.square(x[2]) - x[2]
-    result = sr.solve(cp.Problem(cp.Minimize(cost), [x <= 1e7]))
+@pytest.mark.parametrize("pull", [lambda u: -1e-5 * u, lambda u: cp.square(1e-8 * u - 1)])
+def test_a_far_bound_still_holds(pull):
+    A, y, x = random_array((40, 15)), random_array(40, seed=1), cp.Variable(15)
+    A[:, 0] = 0
+    cost = cp.sum_squares(A @ x - y) + pull(x[0])
+    result = sr.solve(cp.Problem(cp.Minimize(cost), [cp.abs(x) <= 1e7]))
     assert result.status == "optimal"
-    assert result.x[2] == pytest.approx(1e7)
+    assert result.x[0] == pytest.approx(1e7, rel=1e-2)
+    assert result.x[0] <= 1e7
+
+
+def test_a_far_threshold_does_not_set_the_intercept():
+    A, y, x, b = random_array((40, 15)), random_array(40, seed=1), cp.Variable(15), cp.Variable()
+    cost = cp.norm1(A @ x + b - y) + cp.norm1(x)
+    result = sr.solve(cp.Problem(cp.Minimize(cost + cp.sum(cp.pos(A @ x + b - 1e12)))))
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(cp.Problem(cp.Minimize(cost)).solve("CLARABEL"), rel=1e-4)
+
+
+def test_a_slow_sparse_model_of_middling_size_is_handed_over():
+    y, x = np.sin(np.arange(2000) / 100) + 0.1 * random_array(2000), cp.Variable(2000)
+    cost = cp.sum_squares(cp.pos(x - y)) + 0.01 * cp.sum_squares(cp.neg(x - y))
+    problem = cp.Problem(cp.Minimize(cost + 1e3 * cp.norm(cp.diff(x, 2))))
+    result = sr.solve(problem, max_iter=2500)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
 
 
 SOFT_LIMITS = {
@@ -355,3 +374,26 @@ def test_uneven_slopes_on_a_variable_give_exact_zeros():
     cost = cp.sum_squares(x - y) / 2 + cp.sum(cp.scalene(x, 0.2, 0.7)) + 0.1 * cp.norm1(x)
     expected = np.maximum(y - 0.3, 0) + np.minimum(y + 0.8, 0)
     np.testing.assert_allclose(sr.solve(cp.Problem(cp.Minimize(cost))).x, expected, rtol=0.05)
+
+
+def test_reweighting_by_a_tiny_epsilon_does_not_make_the_objective_rounding():
+    truth = 3 * abs(random_array((24, 24))) * (random_array((24, 24), seed=1) > 1.3)
+    blur, x = sr.Blur((24, 24), np.ones((3, 3)) / 9), cp.Variable((24, 24))
+    fit = cp.sum_squares(blur @ x - blur @ truth - 0.05 * random_array((24, 24), seed=2))
+    result = sr.solve(cp.Problem(cp.Minimize(fit + cp.norm1(x / (100 * truth + 1e-14)))))
+    on_support = cp.Minimize(fit + cp.norm1(x / np.where(truth, 100 * truth, 1)))
+    best = cp.Problem(on_support, [x[truth == 0] == 0]).solve("CLARABEL")
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(best, rel=1e-4)
+
+
+def test_heavy_weights_on_faint_data_do_not_hide_a_bright_object():
+    blur, truth = sr.Blur((32, 32), np.outer([1, 2, 1], [1, 2, 1]) / 16), np.full((32, 32), 0.01)
+    truth[:, 6:10] = 1e4
+    mean, x = blur @ truth, cp.Variable((32, 32))
+    sigma = np.sqrt(mean * (mean > 1) + 1e-5)
+    fit = cp.sum_squares((blur @ x - mean - sigma * random_array((32, 32))) / sigma)
+    problem = cp.Problem(cp.Minimize(fit + 1e-3 * sr.tv(x) + 1e4 * cp.sum_squares(cp.diff(x))))
+    result = sr.solve(problem)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)

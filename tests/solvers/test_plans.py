@@ -248,3 +248,30 @@ def test_a_faint_image_on_a_bright_level_is_not_taken_for_flat():
     x = 1e5 + sr.shepp_logan(24)
     result = sr.tv_recover(R, R @ x, epsilon=0, max_iter=200)
     assert result.value > 0.1 * sr.tv(x).value
+
+
+WEIGHTED_FITS = {
+    "squares": lambda r: (cp.sum_squares(r), []),
+    "ball": lambda r: (0, [cp.norm(r, "fro") <= r.size**0.5]),
+    "huber": lambda r: (cp.sum(cp.huber(r)), []),
+    "l1": lambda r: (cp.norm1(r), []),
+}
+
+
+@pytest.mark.parametrize("name", WEIGHTED_FITS)
+@pytest.mark.parametrize(
+    "A",
+    [
+        sr.Blur((24, 24), np.outer([1, 2, 1], [1, 2, 1]) / 16),
+        sr.Radon((24, 24), degrees=np.arange(0, 180, 20)) / 10,
+    ],
+)
+def test_photon_weights_do_not_slow_a_blur_or_a_projection(A, name):
+    mean, x = A @ (1e4 * sr.shepp_logan(24)), cp.Variable((24, 24))
+    sigma = np.sqrt(np.maximum(mean, 1))
+    weights = np.where(random_array(mean.shape, seed=1) > 2, 0, -1 / sigma)
+    fit, limits = WEIGHTED_FITS[name](
+        cp.multiply(weights, A @ x - mean - sigma * random_array(mean.shape))
+    )
+    result = solve(fit + 0.01 * sr.tv(x), limits, solver="matrix-free", max_iter=6000)
+    assert_agrees(result, "")

@@ -23,6 +23,7 @@ from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.scales import first_guess, first_penalties
 from sparse_recover.solvers.splitting import splitting
 from sparse_recover.solvers.structure import circulant_bound, exact_spectrum
+from sparse_recover.solvers.unweighting import Weighted
 
 _BATCH, _INNER_STEP = 16, 0.07
 # TV as a whole pulls only where the gradient's dual diverges, so its penalty starts lower.
@@ -68,7 +69,10 @@ def nested_variation(form: Form) -> Iterator[Method]:
 
 
 def _suits(fit: Term) -> bool:
-    return can_fit(fit) or (fit.is_direct and isinstance(fit.function, Huber))
+    f = fit.function
+    if isinstance(f, Weighted):
+        return can_fit(replace(fit, function=f.plain))
+    return can_fit(fit) or (fit.is_direct and isinstance(f, Huber))
 
 
 def _nested(form: Form, variation: Variation, share: float, patience: int = _PATIENCE) -> Method:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparse_recover.arrays import Array, is_complex, read_only, with_precision
+from sparse_recover.arrays import Array, is_complex, length, read_only, with_precision
 from sparse_recover.loops import add_multiple
 from sparse_recover.operators.algebra import scaled, split_multiple, unrestricted
 from sparse_recover.operators.base import Operator
@@ -150,10 +150,13 @@ def _restatement(
     data = [term.offset for term in terms if term.offset is not None]
     if block not in linear and len(data) == len(terms):
         columns = np.concatenate(data).reshape(len(gains), -1)
-        offset, level = centred_columns(columns, gains, complex_mix=free.is_complex)
-        edges = np.cumsum([term.size for term in terms[:-1]], dtype=int)
-        for term, rest in zip(terms, np.split(offset.ravel(), edges), strict=True):
-            changed[term] = changed[term].with_offset(rest)
+        offset, mean = centred_columns(columns, gains, complex_mix=free.is_complex)
+        rests = np.split(offset.ravel(), np.cumsum([term.size for term in terms[:-1]], dtype=int))
+        # A threshold far from the data must not set their level.
+        if all(length(rest) <= 2 * t.offset_norm for t, rest in zip(terms, rests, strict=True)):
+            level = mean
+            for term, rest in zip(terms, rests, strict=True):
+                changed[term] = changed[term].with_offset(rest)
     for k, (_, means) in parts.items() if block in linear else ():
         slope = means.conj().T @ linear[block].reshape(len(means), -1)
         linear[k] = linear.get(k, 0) - form.unknowns[k].cast(slope.ravel())
