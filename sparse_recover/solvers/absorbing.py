@@ -112,10 +112,12 @@ def choose_absorber(
         if rank >= _INVERTIBLE:
             break
     unknown = [index for index in maps if spectra[index] is None]
-    # Dividing by a blur's weakest gains would drown a residual that a penalty or bounds look after.
-    is_held = any(form.terms[k].function.slope(1.0, 1) for k in unknown)
+    # Dividing by a blur's weakest gains would drown a residual that another term looks after.
+    others = {k: t for k, t in enumerate(form.terms) if block in t.maps and k != best}
     if best is not None and form.terms[best].function.is_smooth:
-        is_held |= any(form.terms[k].is_shaping for k in maps)
+        is_held = bool(others)
+    else:
+        is_held = any(t.function.slope(1.0, 1) for k, t in others.items() if spectra.get(k) is None)
     is_faint = best is not None and is_held and _is_nearly_singular(form.terms[best], spectra[best])
     if (is_faint or rank < _INVERTIBLE) and unknown and form.unknowns[block].size <= MOST_EXHAUSTED:
         return Absorber(form, block, max(unknown, key=lambda k: form.terms[k].size), None)

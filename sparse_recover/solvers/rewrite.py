@@ -152,8 +152,11 @@ def _peel_entrywise(term: Term) -> Rewritten | None:
     if isinstance(outer, Diagonal) and not is_complex(outer.weights):
         factor = outer.weights.reshape(-1).astype(float)
         divisor = np.where(factor == 0, np.inf, factor)
-        is_entrywise = getattr(norm, "group", 1) == 1 and (isinstance(norm, Norm1) or factor.all())
-        if is_entrywise and (stretched := _stretched(f, factor)):
+        # A group's entries must share their weight.
+        first, *others = np.abs(rows := factor.reshape(getattr(norm, "group", 1), -1))
+        is_shared = all(np.array_equal(first, row) for row in others)
+        can_divide = isinstance(norm, Norm1) or factor.all()
+        if is_shared and can_divide and (stretched := _stretched(f, rows[0])):
             return _with_factors(term, stretched, inner), lambda y: y / divisor
     if isinstance(outer, Gather) and isinstance(norm, Norm1):
         if norm.group > 1 and inner and isinstance(inner[0], Gradient):

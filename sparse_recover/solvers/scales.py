@@ -27,7 +27,7 @@ _sizes: weakref.WeakKeyDictionary[Form, list[float]] = weakref.WeakKeyDictionary
 def first_guess(form: Form) -> list[Array]:
     """For each block, its share of a rough fit to the term that has most data."""
     guess: list[Array | None] = [None] * len(form.unknowns)
-    for term in sorted(form.terms, key=lambda term: -term.size * (term.offset is not None)):
+    for term in sorted(form.terms, key=_data_held, reverse=True):
         unset = [block for block in term.maps if guess[block] is None]
         if unset and (target := _target(term)) is not None:
             for block in unset:
@@ -36,6 +36,13 @@ def first_guess(form: Form) -> list[Array]:
     blocks = [u.zeros() if x is None else x for u, x in zip(form.unknowns, guess, strict=True)]
     _sizes[form] = [max(length(x), _unweighted_size(form, k)) for k, x in enumerate(blocks)]
     return blocks
+
+
+def _data_held(term: Term) -> tuple[bool, int]:
+    """A constant, such as a prior mean, says nothing of how the unknown varies."""
+    if term.offset is None:
+        return False, 0
+    return bool((term.offset != term.offset[0]).any()), term.size
 
 
 def _unweighted_size(form: Form, block: int) -> float:
@@ -102,7 +109,13 @@ def _lengths(op: Operator) -> Array | float:
 
 def free_share(term: Term) -> float:
     """The share of its entries that cost next to nothing in some direction."""
-    return float(np.mean(term.function.shares() < _FREE))
+    is_free = np.asarray(term.function.shares() < _FREE)
+    columns = term.maps[min(term.maps)].shape[1]
+    if is_free.size <= columns or is_free.size % columns:
+        return float(is_free.mean())
+    # A component with no weight but at its edge, such as a mixed derivative, is not in the model.
+    by_component = is_free.reshape(-1, columns).mean(axis=1)
+    return float(by_component.mean(where=by_component <= max(by_component.min(), 0.9)))
 
 
 def value_at(term: Term, distance: float) -> float:

@@ -275,3 +275,33 @@ def test_photon_weights_do_not_slow_a_blur_or_a_projection(A, name):
     )
     result = solve(fit + 0.01 * sr.tv(x), limits, solver="matrix-free", max_iter=6000)
     assert_agrees(result, "")
+
+
+def _generalised_variation(x):
+    field = cp.Variable((2, *x.shape))
+    return cp.norm1(sr.Gradient(x.shape) @ x - field) + 2 * (sr.tv(field[0]) + sr.tv(field[1]))
+
+
+def _edge_aware_variation(x):
+    weights = np.exp(-3 * sr.shepp_logan(x.shape[0])) * np.ones((2, 1, 1))
+    field = cp.multiply(weights, sr.Gradient(x.shape) @ x)
+    return cp.sum(cp.norm(cp.reshape(field, (2, -1), "C"), axis=0))
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        _generalised_variation,
+        _edge_aware_variation,
+        lambda x: sr.tv(x) + 2 * cp.sum_squares(x - 0.3),
+    ],
+)
+def test_usual_variants_of_tv_deblurring_are_certified_soon(penalty):
+    bell = np.exp(-(np.arange(-4, 5) ** 2) / 4.5)
+    blur = sr.Blur((96, 96), np.outer(bell, bell) / bell.sum() ** 2)
+    x = cp.Variable((96, 96))
+    fit = cp.sum_squares(blur @ x - blur @ sr.shepp_logan(96) - 0.02 * random_array((96, 96)))
+    result = solve(fit + 0.01 * penalty(x), solver="matrix-free", max_iter=1000)
+    assert result.status == "optimal"
+    further = sr.solve(result.problem, solver="matrix-free", tol=2e-5)
+    assert result.value == pytest.approx(further.value, rel=1e-4)
