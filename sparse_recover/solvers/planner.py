@@ -42,8 +42,6 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
             yield dense_interior_point(form)
     elif (change := without_free_block(form)) and (steps := _on_orthonormal(change.form, tol)):
         yield change.around(steps)
-    elif change := unweighted(form):
-        yield from map(change.steering, nested_variation(change.form))
     else:
         yield from _others(form, tol)
     yield general(form, tol).at_most(patience)
@@ -71,8 +69,11 @@ def _specialists(form: Form, tol: float) -> Iterator[Method]:
     # Under a ball, plain TV's own exact step is the quicker.
     most_balls = 0 if find_variation(form) else 1
     method = line_denoising(form) or tv_denoising(form, tol)
-    method = method or banded_interior_point(form, most_balls)
-    if method := method or projected_dantzig(form, tol) or coefficient_steps(form, tol):
+    if method := method or banded_interior_point(form, most_balls):
+        yield method
+    elif change := unweighted(form):
+        yield from map(change.steering, nested_variation(change.form))
+    elif method := projected_dantzig(form, tol) or coefficient_steps(form, tol):
         yield method
     else:
         yield from nested_variation(form)

@@ -1,28 +1,26 @@
-"""Move the weights of noisy measurements from a blur or a projection into the data's function.
+"""Move the weights on a blur's, a projection's or a gradient's outputs into the term's function.
 
 Weights hide the operator's spectrum, and the heaviest sets the step for all. In the function they
 cost nothing, since its proximal step is entrywise.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import product, split_multiple
 from sparse_recover.operators.blur import Blur
+from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.radon import Radon
 from sparse_recover.solvers.fitting import meet_ball
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Function, Huber, Norm1, Norm2Ball, SumSquares
-from sparse_recover.solvers.functions.base import like
+from sparse_recover.solvers.functions import Function, Huber, Norm1, Norm2Ball, Poisson, SumSquares
+from sparse_recover.solvers.functions.base import Weights, like
 from sparse_recover.solvers.iterate import Restatement
 from sparse_recover.solvers.scales import row_weights
-
-# This share of the largest weight stands in for zero.
-_TINY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +29,27 @@ class Weighted(Function):
 
     plain: Function
     weights: Array
-    typical: float
+
+    @cached_property
+    def typical(self) -> float:
+        return float(np.exp(np.log(np.abs(self.weights[self.weights != 0])).mean()))
+
+    @cached_property
+    def divisors(self) -> Array:
+        return np.where(self.weights, self.weights, self.typical)
 
     def slope(self, magnitude: float, size: int) -> float:
         return self.typical * self.plain.slope(self.typical * magnitude, size)
 
+    def anchor(self) -> Weights:
+        return self.plain.anchor() / self.divisors
+
     def dual_prox(self, v: Array, step: float) -> Array:
-        weights: Any = like(self.weights, v)
-        squares = weights * weights
+        weights = like(self.weights, v)
         if not isinstance(self.plain, Norm2Ball):
-            return weights * self.plain.dual_prox(v / weights, step / squares)
+            divisors = like(self.divisors, v)
+            return weights * self.plain.dual_prox(v / divisors, step / divisors**2)
+        squares = weights * weights
         softness = meet_ball(weights * v, squares, None, step * self.plain.radius, 0.0)
         return v * (squares / (squares + softness))
 
@@ -53,7 +62,7 @@ def unweighted(form: Form) -> Restatement | None:
 
     def scaled(point: Point, power: int) -> Point:
         pairs = zip((term.function for term in restated.terms), point.duals, strict=False)
-        duals = [y * f.weights**power if isinstance(f, Weighted) else y for f, y in pairs]
+        duals = [y * f.divisors**power if isinstance(f, Weighted) else y for f, y in pairs]
         return replace(point, duals=duals)
 
     return Restatement(restated, lambda point: scaled(point, 1), lambda point: scaled(point, -1))
@@ -61,9 +70,8 @@ def unweighted(form: Form) -> Restatement | None:
 
 def _unweighted(term: Term) -> Term | None:
     f = term.function
-    if not (term.sole and term.offset is not None) or term.is_equality:
-        return None
-    if not isinstance(f, SumSquares | Norm2Ball | Huber | Norm1) or getattr(f, "group", 1) > 1:
+    is_known = isinstance(f, SumSquares | Norm2Ball | Huber | Poisson | Norm1)
+    if not (term.sole and is_known and getattr(f, "group", 1) == 1) or term.is_equality:
         return None
     block, op = term.sole
     # Weights that are mostly zero are a mask, which does no worse in the operator.
@@ -71,10 +79,12 @@ def _unweighted(term: Term) -> Term | None:
         return None
     multiple, (_, *inner) = split_multiple(op)
     instrument = next((factor for factor in inner if not isinstance(factor, Gather)), None)
-    sizes = np.abs(weights := multiple * weights.astype(float))
     # Weights on Fourier samples are part of the spectrum, and may be there to even it out.
-    if not isinstance(instrument, Blur | Radon):
+    if not isinstance(instrument, Blur | Radon | Gradient) or op.spectrum is not None:
         return None
-    weights = np.where(sizes > 0, weights, _TINY * sizes.max())
-    function = Weighted(f, weights, float(np.exp(np.log(sizes[sizes > 0]).mean())))
-    return Term(function, {block: product(*inner)}, term.offset / weights, term.is_complex)
+    function = Weighted(f, multiple * weights.astype(float))
+    # Data in a row with no weight have a dual that no step would find.
+    if term.offset is not None and term.offset[weights == 0].any():
+        return None
+    data = None if term.offset is None else term.offset / function.divisors
+    return Term(function, {block: product(*inner)}, data, term.is_complex)

@@ -305,3 +305,13 @@ def test_usual_variants_of_tv_deblurring_are_certified_soon(penalty):
     assert result.status == "optimal"
     further = sr.solve(result.problem, solver="matrix-free", tol=2e-5)
     assert result.value == pytest.approx(further.value, rel=1e-4)
+
+
+@pytest.mark.parametrize("background", [0.0, 1.0])
+def test_counts_behind_attenuation_and_dead_detectors(background):
+    R, truth = sr.Radon((16, 16), degrees=np.arange(0, 180, 20)), sr.shepp_logan(16)
+    gains = np.exp(-(R @ truth) / 2) * (random_array(R.dimsd) < 1.5)
+    counts = np.random.default_rng(0).poisson(30 * gains * (R @ truth) + background)
+    x = cp.Variable((16, 16), nonneg=True)
+    cost = cp.sum(cp.kl_div(counts, cp.multiply(gains, R @ x) + background)) + 0.2 * sr.tv(x)
+    assert_agrees(solve(cost, solver="matrix-free"), "")
