@@ -257,7 +257,8 @@ def _positive_part_of(e: cp.Expression) -> cp.Expression | None:
             return _positive_part_of(inner)
         case cp.maximum(args=[_, _]) | cp.minimum(args=[_, _]):
             z, zero = sorted(e.args, key=lambda side: side.is_constant())
-            if zero.is_constant() and z.shape == e.shape and not dense_value(zero).any():
+            is_zero = zero.is_constant() and not dense_value(zero, finite=False).any()
+            if is_zero and z.shape == e.shape:
                 return z if isinstance(e, cp.maximum) else -z
     return None
 

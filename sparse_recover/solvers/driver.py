@@ -155,7 +155,8 @@ class _Run:
     def _record(self) -> None:
         outcome, found = self.outcome, self.outcome.certificate
         figures = (found.value, found.gap, found.violation)
-        outcome.history.append(Check(outcome.iterations, self.settings.seconds, *figures))
+        if not math.isnan(found.value):
+            outcome.history.append(Check(outcome.iterations, self.settings.seconds, *figures))
 
     def _limit_reached(self) -> str | None:
         time_limit = self.settings.time_limit
@@ -207,7 +208,8 @@ class _Run:
         outcome, settings, before = self.outcome, self.settings, self.outcome.certificate
         point, certificate = self.certify(iterate), outcome.certificate
         assert outcome.point is not None
-        if settings.callback is not None and settings.callback(outcome.point, outcome.history[-1]):
+        is_shown = not math.isnan(certificate.value)
+        if is_shown and settings.callback and settings.callback(outcome.point, outcome.history[-1]):
             limit = STOPPED_BY_CALLBACK
         if certificate.error <= settings.tol and not certificate.needs_polish:
             if self._method.is_delicate:

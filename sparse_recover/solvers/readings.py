@@ -128,23 +128,24 @@ def is_zero(terms: Sequence[Term], readings: Sequence[Reading], x: Sequence[Arra
     """Whether each term is zero, but for its own rounding: a heavy one excuses no other."""
     pairs = list(zip(terms, readings, strict=True))
     fits = [(term, r) for term, r in pairs if term.offset is not None]
-    is_met = all(length(r.z) <= _MET * term.offset_norm for term, r in fits)
-    # Squares may also stop short by what is lost beside the penalties' rounding.
-    lost = is_met * sum(r.value for term, r in pairs if term.offset is None)
-    if not all(r.value <= lost or _is_within(t, r, _NEGLIGIBLE * r.scale) for t, r in fits):
+    loose = [(term, r) for term, r in fits if not _is_within(term, r, _NEGLIGIBLE * r.scale)]
+    if not all(length(r.z) <= _MET * term.offset_norm for term, r in loose):
         return False
+    is_met, hidden = all(length(r.z) <= _MET * term.offset_norm for term, r in fits), 0.0
     for term, r in pairs:
         if term.offset is not None or not r.value:
             continue
-        # A level far above the variation of x excuses only its own rounding.
-        if _is_within(term, r, _NEGLIGIBLE * r.scale):
-            varying = max(float(np.std(block)) / (rms(block) or 1) for block in x)
-            if _is_within(term, r, max(_NEGLIGIBLE * varying, ROUNDING) * r.scale):
-                continue
         # Only once the data are met is it worth estimating norms, to see how far K x has cancelled.
-        if not (is_met and _is_within(term, r, ROUNDING * term.reach([*map(length, x)]))):
+        error = ROUNDING * (term.reach([*map(length, x)]) if is_met else r.scale)
+        if _is_within(term, r, _NEGLIGIBLE * r.scale):
+            # A level far above the variation of x excuses only its own rounding.
+            varying = max(float(np.std(block)) / (rms(block) or 1) for block in x)
+            error = max(error, _NEGLIGIBLE * varying * r.scale)
+        if not _is_within(term, r, error):
             return False
-    return True
+        hidden += value_at(term, error)
+    # Data that are met this closely may still cost what the penalties' rounding hides.
+    return sum(r.value for _, r in loose) <= hidden
 
 
 def _is_within(term: Term, reading: Reading, distance: float) -> bool:

@@ -22,6 +22,8 @@ from sparse_recover.solvers.functions.base import Weights, like
 from sparse_recover.solvers.iterate import Restatement
 from sparse_recover.solvers.scales import row_weights
 
+_BLOWN_UP = 1e3
+
 
 @dataclass(frozen=True, eq=False)
 class Weighted(Function):
@@ -74,8 +76,7 @@ def _unweighted(term: Term) -> Term | None:
     if not (term.sole and is_known and getattr(f, "group", 1) == 1) or term.is_equality:
         return None
     block, op = term.sole
-    # Weights that are mostly zero are a mask, which does no worse in the operator.
-    if (weights := row_weights(term, block)) is None or np.mean(weights == 0) > 0.5:
+    if (weights := row_weights(term, block)) is None or _is_mask(weights):
         return None
     multiple, (_, *inner) = split_multiple(op)
     instrument = next((factor for factor in inner if not isinstance(factor, Gather)), None)
@@ -83,8 +84,20 @@ def _unweighted(term: Term) -> Term | None:
     if not isinstance(instrument, Blur | Radon | Gradient) or op.spectrum is not None:
         return None
     function = Weighted(f, multiple * weights.astype(float))
-    # Data in a row with no weight have a dual that no step would find.
-    if term.offset is not None and term.offset[weights == 0].any():
-        return None
     data = None if term.offset is None else term.offset / function.divisors
+    if term.offset is not None and data is not None and _has_dead_rows(term.offset, data, weights):
+        return None
     return Term(function, {block: product(*inner)}, data, term.is_complex)
+
+
+def _is_mask(weights: Array) -> bool:
+    """Zeros beside one other value, or mostly zeros, do no worse in the operator."""
+    kept = weights[weights != 0]
+    return 2 * kept.size <= weights.size or (kept.size < weights.size and not np.ptp(kept))
+
+
+def _has_dead_rows(offset: Array, data: Array, weights: Array) -> bool:
+    """Whether some rows see next to nothing but hold noise, which would become huge data."""
+    before, after = np.abs(offset), np.abs(data)
+    is_blown_up = (after > _BLOWN_UP * np.median(after)) & (before < np.median(before))
+    return bool(is_blown_up.any() or before[weights == 0].any())

@@ -315,3 +315,13 @@ def test_counts_behind_attenuation_and_dead_detectors(background):
     x = cp.Variable((16, 16), nonneg=True)
     cost = cp.sum(cp.kl_div(counts, cp.multiply(gains, R @ x) + background)) + 0.2 * sr.tv(x)
     assert_agrees(solve(cost, solver="matrix-free"), "")
+
+
+@pytest.mark.parametrize("gain", [0, 1e-6])
+def test_noise_in_dead_pixels_is_not_taken_for_data(gain):
+    blur, x = sr.Blur((64, 64), np.ones((5, 5)) / 25), cp.Variable((64, 64))
+    gains = np.where(random_array((64, 64)) > 2, gain, np.linspace(0.5, 1, 64))
+    y = gains * (blur @ sr.shepp_logan(64)) + 0.02 * random_array((64, 64), seed=1)
+    result = solve(cp.sum_squares(cp.multiply(gains, blur @ x) - y) + 0.01 * sr.tv(x))
+    assert result.status == "optimal"
+    assert result.iterations < 400
