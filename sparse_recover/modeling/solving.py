@@ -11,7 +11,7 @@ import numpy as np
 
 from sparse_recover.arrays import Array, with_precision
 from sparse_recover.checks import as_count, as_number
-from sparse_recover.modeling import conic, fallback, memory
+from sparse_recover.modeling import conic, fallback, handover, memory
 from sparse_recover.modeling.affine_rules import UnknownAtomError
 from sparse_recover.modeling.digits import has_rounded_equalities
 from sparse_recover.modeling.l0 import refuse_l0
@@ -180,10 +180,10 @@ def _convex_methods(form: Form, solver: str, settings: Settings) -> Iterator[Met
         yield conic.method(form, solver, settings, "as asked")
         yield from (m.after(f"{solver}, refined by") for m in plan(form, settings.tol))
         return
-    if solver == "auto" and (patience := conic.patience(form)):
+    if solver == "auto" and (patience := handover.patience(form)):
         # Interior points are slower on the whole, but do not mind bad conditioning.
         yield from plan(form, settings.tol, patience)
-        if conic.is_cheap(form):
+        if handover.is_cheap(form):
             yield conic.method(form, "CLARABEL", settings, "since first-order steps were slow")
         yield general(form, settings.tol)
     else:

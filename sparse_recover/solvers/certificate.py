@@ -38,11 +38,10 @@ from sparse_recover.solvers.readings import (
 from sparse_recover.solvers.scales import (
     distance_worth,
     entry_sizes,
-    free_share,
-    is_uneven,
     natural_sizes,
     value_at,
 )
+from sparse_recover.solvers.weights import free_share, is_uneven
 
 # At most this share of the objective's natural size can be put down to rounding.
 _MOST_NOISE = 1e-10

@@ -12,14 +12,14 @@ from sparse_recover.operators.algebra import Identity, product, split_multiple, 
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, remembered
 from sparse_recover.operators.norms import column_norms
-from sparse_recover.operators.pointwise import Diagonal
 from sparse_recover.solvers.form import Form, Term, Unknown, cast
+from sparse_recover.solvers.weights import is_soft, row_weights
 
 # Duals are at their limits from the start, while a first guess is only so wrong.
 _FIRST_BIAS = 1.5
 _ZERO_COLUMN = 1e-14
 _PROBES = 8
-_FREE, _SOFT, _UNEVEN = 1e-3, 0.1, 100
+
 
 _sizes: weakref.WeakKeyDictionary[Form, list[float]] = weakref.WeakKeyDictionary()
 
@@ -42,7 +42,8 @@ def _data_held(term: Term) -> tuple[bool, int]:
     """A constant, such as a prior mean, says nothing of how the unknown varies."""
     if term.offset is None:
         return False, 0
-    return bool((term.offset != term.offset[0]).any()), term.size
+    varies = np.ndim(term.function.anchor()) or (term.offset != term.offset[0]).any()
+    return bool(varies), term.size
 
 
 def _unweighted_size(form: Form, block: int) -> float:
@@ -56,21 +57,6 @@ def _unweighted_size(form: Form, block: int) -> float:
             fit = _rough_fit(op, data, form.unknowns[block]) if data.any() else None
             sizes.append(0.0 if fit is None else length(fit))
     return max(sizes)
-
-
-def row_weights(term: Term, block: int) -> Array | None:
-    """The real weights that the block's map ends with, if it does."""
-    match split_multiple(term.maps[block]) if block in term.maps else None:
-        case multiple, [Diagonal() as outer, *_] if multiple and outer.is_real:
-            return outer.weights.reshape(-1)
-    return None
-
-
-def is_uneven(term: Term) -> bool:
-    """Whether its weights, inside the function or before it, span orders of magnitude."""
-    rows = (np.abs(w) for k in term.maps if (w := row_weights(term, k)) is not None)
-    spans = (np.max(w) / np.min(w, where=w > 0, initial=np.inf) for w in rows)
-    return free_share(term) >= _SOFT or any(span > _UNEVEN for span in spans)
 
 
 def natural_sizes(form: Form) -> list[float]:
@@ -105,17 +91,6 @@ def _lengths(op: Operator) -> Array | float:
     else:
         return 0.0
     return norms * (norms > _ZERO_COLUMN * norms.max())
-
-
-def free_share(term: Term) -> float:
-    """The share of its entries that cost next to nothing in some direction."""
-    is_free = np.asarray(term.function.shares() < _FREE)
-    columns = term.maps[min(term.maps)].shape[1]
-    if is_free.size <= columns or is_free.size % columns:
-        return float(is_free.mean())
-    # A component with no weight but at its edge, such as a mixed derivative, is not in the model.
-    by_component = is_free.reshape(-1, columns).mean(axis=1)
-    return float(by_component.mean(where=by_component <= max(by_component.min(), 0.9)))
 
 
 def value_at(term: Term, distance: float) -> float:
@@ -168,7 +143,7 @@ def first_penalties(form: Form, x: Sequence[Array]) -> list[float]:
         rhos.append(term.function.slope(magnitude, term.size) / magnitude if magnitude else 0.0)
     # A constraint has no slope of its own: it pushes back as hard as the rest pulls. So does a
     # penalty that leaves many directions free, as far as its slope allows.
-    soft = {k for k, term in enumerate(form.terms) if free_share(term) >= _SOFT}
+    soft = {k for k, term in enumerate(form.terms) if is_soft(term)}
     work = sum(length(c) * length(noise[block]) for block, c in form.linear.items())
     work += sum(rhos[k] * energy for k, energy in enumerate(energies) if k not in soft)
     for k in soft if work else ():

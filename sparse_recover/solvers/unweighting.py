@@ -20,7 +20,7 @@ from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Function, Huber, Norm1, Norm2Ball, Poisson, SumSquares
 from sparse_recover.solvers.functions.base import Weights, like
 from sparse_recover.solvers.iterate import Restatement
-from sparse_recover.solvers.scales import row_weights
+from sparse_recover.solvers.weights import row_weights
 
 _BLOWN_UP = 1e3
 

@@ -1,0 +1,62 @@
+"""When a conic solver may take over a model on which first-order steps are slow."""
+
+import math
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import has_short_rows, stored_matrix
+from sparse_recover.operators.lowering import estimate_nonzeros
+from sparse_recover.solvers.form import Form
+
+# At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
+_LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
+_SMALL = 2_000_000
+_MOST_UNKNOWNS, _MOST_WORK = 20_000, 3e8
+
+
+def patience(form: Form) -> int | None:
+    """The iterations that a first-order method gets before a conic solver may try, if one may."""
+    if _is_small(form):
+        return max(_LEAST_PATIENCE, sum(map(_dense_entries, _operators(form))) // _ENTRIES_PER_STEP)
+    unknowns = sum(unknown.size for unknown in form.unknowns)
+    if unknowns > _MOST_UNKNOWNS or not all(map(has_short_rows, _operators(form))):
+        return None
+    return max(_LEAST_PATIENCE, unknowns)
+
+
+def is_cheap(form: Form) -> bool:
+    """Whether interior points are cheap, with no dense matrix that the user did not give."""
+    if not _is_small(form):
+        return _band_work(form) <= _MOST_WORK
+    return all(
+        op.is_explicit or estimate_nonzeros(op, False) <= math.prod(op.shape) / 2
+        for op in _operators(form)
+    )
+
+
+def _band_work(form: Form) -> float:
+    """The multiplications that factorise the normal equations, reordered into a band."""
+    blocks = range(len(form.unknowns))
+    rows = [
+        [t.maps[k].sparse_matrix() if k in t.maps else None for k in blocks] for t in form.terms
+    ]
+    stacked = abs(scipy.sparse.block_array(rows, format="csr"))
+    gram = (stacked.T @ stacked + scipy.sparse.eye_array(stacked.shape[1])).tocsr()
+    places = np.argsort(reverse_cuthill_mckee(gram, symmetric_mode=True))
+    widths = places - np.minimum.reduceat(places[gram.indices], gram.indptr[:-1])
+    return float(np.sum(widths**2.0))
+
+
+def _is_small(form: Form) -> bool:
+    return sum(term.size for term in form.terms) * sum(u.size for u in form.unknowns) <= _SMALL
+
+
+def _operators(form: Form) -> list[Operator]:
+    return [op for term in form.terms for op in term.maps.values()]
+
+
+def _dense_entries(op: Operator) -> int:
+    return matrix.size if isinstance(matrix := stored_matrix(op), np.ndarray) else 0
