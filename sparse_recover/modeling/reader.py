@@ -18,6 +18,7 @@ from sparse_recover.solvers.functions import Bounded, Box, Function, Hinge, Norm
 from sparse_recover.solvers.functions.base import ROUNDED, compact
 from sparse_recover.solvers.functions.groups import group_norms
 
+# The constants of a maximum's two sides are alike within this factor.
 _ALIKE = 1e3
 _SIGNS = {
     "nonneg": Box(lower=0.0),

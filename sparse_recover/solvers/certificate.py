@@ -35,12 +35,7 @@ from sparse_recover.solvers.readings import (
     read_all,
     totals,
 )
-from sparse_recover.solvers.scales import (
-    distance_worth,
-    entry_sizes,
-    natural_sizes,
-    value_at,
-)
+from sparse_recover.solvers.scales import distance_worth, entry_sizes, natural_sizes, value_at
 from sparse_recover.solvers.weights import free_share, is_uneven
 
 # At most this share of the objective's natural size can be put down to rounding.
@@ -58,7 +53,7 @@ _TRAVEL_MARGIN = 4.0
 _QUICK = 100
 # On large problems, the cautious estimate can itself be low by half, where the error is local.
 _LARGE_SAFETY = 2.0
-# A direction that is seen only through rounding is charged at this multiple of the natural size.
+# A direction that nothing but rounding holds is charged at this multiple of the natural size.
 _FURTHEST = 1e4
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import Array, gaussian, inner, length, random_signs, rms
-from sparse_recover.operators.algebra import Identity, product, split_multiple, unrestricted
+from sparse_recover.operators.algebra import unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, remembered
 from sparse_recover.operators.norms import column_norms
 from sparse_recover.solvers.form import Form, Term, Unknown, cast
-from sparse_recover.solvers.weights import is_soft, row_weights
+from sparse_recover.solvers.weights import is_soft, weights_apart
 
 # Duals are at their limits from the start, while a first guess is only so wrong.
 _FIRST_BIAS = 1.5
@@ -50,10 +50,11 @@ def _unweighted_size(form: Form, block: int) -> float:
     """A rough fit to weighted data follows only the heaviest, which may be the faintest."""
     sizes = [0.0]
     for term in form.terms:
-        if term.offset is not None and (weights := row_weights(term, block)) is not None:
-            multiple, (_, *inner) = split_multiple(term.maps[block])
-            op = product(*inner) if inner else Identity((term.size,))
-            data = term.offset / np.where(weights, multiple * weights, np.inf)
+        if term.offset is None or block not in term.maps:
+            continue
+        if apart := weights_apart(term.maps[block]):
+            weights, op = apart
+            data = term.offset / np.where(weights, weights, np.inf)
             fit = _rough_fit(op, data, form.unknowns[block]) if data.any() else None
             sizes.append(0.0 if fit is None else length(fit))
     return max(sizes)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from sparse_recover.arrays import Array
-from sparse_recover.operators.algebra import product, split_multiple
+from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Gather
@@ -20,7 +20,7 @@ from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Function, Huber, Norm1, Norm2Ball, Poisson, SumSquares
 from sparse_recover.solvers.functions.base import Weights, like
 from sparse_recover.solvers.iterate import Restatement
-from sparse_recover.solvers.weights import row_weights
+from sparse_recover.solvers.weights import weights_apart
 
 _BLOWN_UP = 1e3
 
@@ -76,18 +76,18 @@ def _unweighted(term: Term) -> Term | None:
     if not (term.sole and is_known and getattr(f, "group", 1) == 1) or term.is_equality:
         return None
     block, op = term.sole
-    if (weights := row_weights(term, block)) is None or _is_mask(weights):
+    if (apart := weights_apart(op)) is None or _is_mask(apart[0]):
         return None
-    multiple, (_, *inner) = split_multiple(op)
-    instrument = next((factor for factor in inner if not isinstance(factor, Gather)), None)
+    weights, inner = apart
+    instrument = next((part for part in factors_of(inner) if not isinstance(part, Gather)), None)
     # Weights on Fourier samples are part of the spectrum, and may be there to even it out.
     if not isinstance(instrument, Blur | Radon | Gradient) or op.spectrum is not None:
         return None
-    function = Weighted(f, multiple * weights.astype(float))
+    function = Weighted(f, weights)
     data = None if term.offset is None else term.offset / function.divisors
     if term.offset is not None and data is not None and _has_dead_rows(term.offset, data, weights):
         return None
-    return Term(function, {block: product(*inner)}, data, term.is_complex)
+    return Term(function, {block: inner}, data, term.is_complex)
 
 
 def _is_mask(weights: Array) -> bool:

@@ -3,24 +3,26 @@
 import numpy as np
 
 from sparse_recover.arrays import Array
-from sparse_recover.operators.algebra import split_multiple
+from sparse_recover.operators.algebra import Identity, product, split_multiple
+from sparse_recover.operators.base import Operator
 from sparse_recover.operators.pointwise import Diagonal
 from sparse_recover.solvers.form import Term
 
 _FREE, _SOFT, _UNEVEN = 1e-3, 0.1, 100
 
 
-def row_weights(term: Term, block: int) -> Array | None:
-    """The real weights that the block's map ends with, if it does."""
-    match split_multiple(term.maps[block]) if block in term.maps else None:
-        case multiple, [Diagonal() as outer, *_] if multiple and outer.is_real:
-            return outer.weights.reshape(-1)
+def weights_apart(op: Operator) -> tuple[Array, Operator] | None:
+    """The weights that `op` ends with, if they are a multiple of real ones, and what they weigh."""
+    match split_multiple(op):
+        case multiple, [Diagonal() as outer, *inner] if multiple and outer.is_real:
+            weights = multiple * outer.weights.reshape(-1).astype(float)
+            return weights, product(*inner) if inner else Identity(weights.shape)
     return None
 
 
 def is_uneven(term: Term) -> bool:
     """Whether its weights, inside the function or before it, span orders of magnitude."""
-    rows = (np.abs(w) for k in term.maps if (w := row_weights(term, k)) is not None)
+    rows = (np.abs(w) for w, _ in filter(None, map(weights_apart, term.maps.values())))
     spans = (np.max(w) / np.min(w, where=w > 0, initial=np.inf) for w in rows)
     return is_soft(term) or any(span > _UNEVEN for span in spans)
 
