@@ -191,10 +191,6 @@ class Certifier:
             if term.is_direct and not term.function.slope(1.0, term.size):
                 outside = stationary[index] - term.function.clip_dual(stationary[index])
                 by_entry = length(outside * entry_sizes(form, *term.maps))
-                if isinstance(f := term.function, Box) and min(term.maps) in form.linear:
-                    # However faint, a slope can carry an entry that has no bound without end.
-                    is_free = np.isinf(f.lower) & np.isinf(f.upper)
-                    by_entry += _FURTHEST * distance * length(outside * is_free)
             elif np.min(term.function.shares()) < 1:
                 by_entry = self._uneven_charge(term, readings[index].z, stationary[index], distance)
             cautious += max(term.function.clip_own_dual(stationary[index]) * distance, by_entry)

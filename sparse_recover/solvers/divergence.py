@@ -4,15 +4,21 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
+import numpy as np
+
 from sparse_recover.arrays import Array, inner, length
 from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.fitting import unfitted
 from sparse_recover.solvers.form import Form, Point, Term, cast
 from sparse_recover.solvers.functions import Box, Function, Norm2Ball, Poisson
 from sparse_recover.solvers.least_squares import conjugate_gradients
+from sparse_recover.solvers.scales import natural_sizes
 
 # A point this many times larger than the data suggest is not an answer.
 _FAR = 1e8
+# At this multiple a point stands for a ray, which a term does not see if it sees only this share.
+ENDLESS, _UNSEEN = 1e12, 1e-10
+_STEEPEST = 1e100
 # A misfit of this share of the data disproves nothing.
 _MET = 1e-9
 
@@ -99,18 +105,19 @@ def _separates(form: Form, ray: Mapping[int, Array], sizes: Sequence[float]) -> 
     return _FAR * reach <= margin
 
 
-def unboundedness(form: Form, point: Point, value: float, natural: Sequence[float]) -> str | None:
-    """The reason, if the point lies far along a feasible ray on which the objective falls."""
+def unboundedness(form: Form, point: Point) -> str | None:
+    """The reason, if the point lies far along a ray on which the objective falls for ever."""
     sizes = [length(x) for x in point.x]
-    steepest = sum(length(c) * sizes[block] for block, c in form.linear.items())
-    is_far = value < -1e-6 * steepest and max(sizes) > _FAR**1.5 * (max(natural) or 1.0)
-    is_loose = any(all(block not in term.maps for term in form.terms) for block in form.linear)
-    if not (is_far or is_loose):
+    if not form.linear or max(sizes) <= ENDLESS * (max(natural_sizes(form)) or 1.0):
         return None
+    rise = sum(inner(c, point.x[block]) for block, c in form.linear.items())
     for term in form.terms:
-        z = term.residual(point.x)
-        if _FAR * length(z - term.function.project(z)) > term.reach(sizes):
-            return None
+        z = term.image(point.x)
+        z = z * (np.abs(z) > _UNSEEN * term.reach([max(sizes)] * len(sizes)))
+        # Far out, a function's slope is the largest dual that its conjugate allows.
+        rise += inner(term.function.clip_dual(z * (_STEEPEST / (length(z) or 1))), z)
+    if rise >= -1e-6 * sum(length(c) * sizes[block] for block, c in form.linear.items()):
+        return None
     return "The linear term lowers the objective without end: bound or penalise the unknown."
 
 

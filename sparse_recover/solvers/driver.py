@@ -18,6 +18,7 @@ from sparse_recover.solvers.readings import Certificate, revalued
 from sparse_recover.solvers.result import Check
 from sparse_recover.solvers.scales import natural_sizes
 from sparse_recover.solvers.schedule import Schedule
+from sparse_recover.solvers.sliding import Slide
 
 INTERRUPTED, STOPPED_BY_CALLBACK = "Interrupted.", "Stopped by the callback."
 _CANCELLED = (
@@ -78,6 +79,8 @@ def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmS
         with reusing_memory(16 * sum(term.size for term in form.terms)):
             for method in methods:
                 run.follow(method)
+            while run.has_slid:
+                run.follow(method)
     except _Finished as finish:
         run.outcome.status, run.outcome.message = finish.args
     except InfeasibleError as error:
@@ -97,16 +100,23 @@ def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmS
 
 class _Run:
     def __init__(self, form: Form, settings: Settings, warm: WarmStart) -> None:
-        self.form, self.settings, self.warm = form, settings, warm
+        self.settings, self.warm = settings, warm
         self.outcome = Outcome()
         self.progress = Progress(settings.progress, settings.tol)
         self.latest: Iterate | None = None
-        self._certifier, self._given = Certifier(form), form
+        # Whether the last method was cut short for a point far below its own.
+        self.has_slid = False
+        self._given = form
         # The method that made `latest`.
         self._method: Method
         self._best: Outcome | None = None
         self._most = settings.max_iter or default_iterations(form)
-        self._polish_below, self._misfit = settings.tol, MisfitSearch(form)
+        self._polish_below = settings.tol
+        self._judge_in(form)
+
+    def _judge_in(self, form: Form) -> None:
+        self.form, self._certifier, self._misfit = form, Certifier(form), MisfitSearch(form)
+        self._slide = Slide(form)
 
     def follow(self, method: Method) -> None:
         outcome, asked = self.outcome, self.settings
@@ -117,9 +127,10 @@ class _Run:
         schedule = Schedule(self.settings.tol, method.first_check, longest_wait)
         # The last method's state goes before the next one's is built.
         suspect = self.latest = None
+        self.has_slid = False
         for iterate in method.iterates(self.warm):
             if self.form is not (form := method.form or self._given):
-                self.form, self._certifier, self._misfit = form, Certifier(form), MisfitSearch(form)
+                self._judge_in(form)
             self.latest, self._method = iterate, method
             outcome.iterations += iterate.steps
             if suspect is not None:
@@ -128,6 +139,8 @@ class _Run:
             limit = self._limit_reached()
             if schedule.is_due(iterate) or limit:
                 suspect = self._check(iterate, limit)
+                if self.has_slid:
+                    return
                 if math.isnan(outcome.certificate.value):
                     break
                 sharper_in = self._certifier.iterations_to_sharpen(outcome.iterations)
@@ -181,6 +194,11 @@ class _Run:
             # It has no dual to price a violation with, so it may have none.
             if flatter.gap <= self.settings.tol and not (flatter.violation or flatter.needs_polish):
                 point, certificate = flat, flatter
+        if lower := self._slide.lower(
+            point, certificate, self.settings.tol, self.outcome.iterations
+        ):
+            point, self.has_slid = lower, True
+            certificate = replace(self._certifier(point, self.outcome.iterations), gap=math.inf)
         if certificate.error <= self.settings.tol:
             point = self._certifier.with_balanced_duals(point)
         is_blunt = not self._method.is_exact and _SHARP < certificate.gap <= self.settings.tol
@@ -218,15 +236,17 @@ class _Run:
                     raise _Finished("optimal_inaccurate", _CANCELLED)
             doubt = self._method.doubt(point, settings.tol * abs(certificate.value))
             raise _Finished("optimal_inaccurate" if doubt else "optimal", doubt)
+        if is_shown and (reason := unboundedness(self._given, outcome.point)):
+            raise _Finished("unbounded", reason)
         if limit:
             raise _Finished("user_limit", limit)
         return point if self._may_diverge(before, point) else None
 
     def _may_diverge(self, before: Certificate, point: Point) -> bool:
-        """Whether a violation persists, or a linear term has taken the objective below zero."""
+        """Whether a violation persists."""
         now = self.outcome.certificate
         persists = now.violation > max(before.violation / 2, self.settings.tol)
-        return now.value < 0 or (persists and bool(point.duals))
+        return persists and bool(point.duals)
 
     def _look_for_divergence(self, point: Point, following: Point) -> None:
         natural = natural_sizes(self.form)
@@ -235,5 +255,3 @@ class _Run:
             reason = self._misfit.advance(point, taken // 3, natural, self._limit_reached)
         if reason:
             raise _Finished("infeasible", reason)
-        if reason := unboundedness(self.form, point, self.outcome.certificate.value, natural):
-            raise _Finished("unbounded", reason)

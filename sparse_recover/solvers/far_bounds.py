@@ -39,8 +39,7 @@ def far_bounds_last(form: Form, plan: Callable[[Form], Iterable[Method]]) -> Ite
 
 def _without_far_bounds(form: Form) -> Form:
     boxes = {term: f for term in form.terms if isinstance(f := term.function, Box) and _span(f)}
-    # A linear term, however faint, may pull all the way to a bound.
-    if not boxes or form.linear or not any(term.offset_norm for term in form.terms):
+    if not boxes or not any(term.offset_norm for term in form.terms):
         return form
     guess, changed = first_guess(form), dict[Term, Term]()
     for term, box in boxes.items():

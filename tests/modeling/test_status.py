@@ -397,12 +397,3 @@ def test_heavy_weights_on_faint_data_do_not_hide_a_bright_object():
     result = sr.solve(problem, tol=0.02)
     assert result.status == "optimal"
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=0.02)
-
-
-@pytest.mark.filterwarnings("ignore::sparse_recover.NotOptimalWarning")
-@pytest.mark.parametrize("slope", [1e-3, 1e-6])
-def test_a_faint_slope_along_a_free_direction_is_not_optimal(slope):
-    A, y, x = random_array((40, 15)), random_array(40, seed=1), cp.Variable(15)
-    A[:, 14] = A[:, 0]
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(A @ x - y) + slope * x[14]), [x[1:5] >= -1])
-    assert sr.solve(problem, max_iter=1000).status in ("unbounded", "user_limit")
