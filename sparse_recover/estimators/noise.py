@@ -21,6 +21,8 @@ _WAVELETS = ("haar", "db3")
 # With fewer coefficients, dropping half of them costs more than edges do.
 _LEAST_TO_SELECT = 256
 _LEAST_RESTLESS = 32
+# This many coefficients give the level to 1%, so those at odd shifts are then left out.
+_PLENTY = 16_000
 _MOST_CHANNELS, _LEAST_SIDE = 4, 16
 
 
@@ -118,32 +120,38 @@ def channels_first(y: Array, channel_axis: Any) -> Array:
 
 
 def _quiet_details(y: Array, wavelet: str, flat: Array | None) -> Array:
-    """The finest diagonal coefficients at every shift, where the signal is least busy."""
+    """The finest diagonal coefficients, where the signal is least busy."""
     low, high = orthogonal_filters(wavelet)
     # On a shorter axis the filters would lap themselves, which changes their norm.
     axes = [axis for axis, side in enumerate(y.shape) if side >= low.size]
     if not axes:
         return _quiet_details(y, "haar", flat)
+    live = y.size if flat is None else np.count_nonzero(~flat)
+    step = 2 if live >> len(axes) >= _PLENTY else 1
     # Coarse coefficients at even offsets are orthogonal to a detail, so choosing by them is fair.
-    means = _separable(y, low, axes)
-    activity = np.zeros(y.shape, y.real.dtype)
+    means = _separable(y, low, axes, step)
+    activity = np.zeros(means.shape, y.real.dtype)
     for axis in axes:
         if y.shape[axis] % 2 == 0 or y.shape[axis] > low.size + 2:
-            change = np.abs(means - np.roll(means, 2, axis))
-            activity += change + np.roll(change, -2, axis)
+            change = np.abs(means - np.roll(means, 2 // step, axis))
+            activity += change + np.roll(change, -2 // step, axis)
     del means
-    details = _separable(y, high, axes)
+    details = _separable(y, high, axes, step)
     if flat is not None:
-        details, activity = details[~flat], activity[~flat]
+        kept = ~flat[tuple(slice(None, None, step if k in axes else 1) for k in range(y.ndim))]
+        details, activity = details[kept], activity[kept]
     if details.size < _LEAST_TO_SELECT:
         return details
     # The slack keeps ties in integer data together, however they were rounded.
-    return details[activity <= _median(activity.flatten()) * (1 + 1e-6)]
+    is_quiet = activity <= _median(activity.flatten()) * (1 + 1e-6)
+    return details.reshape(-1).compress(is_quiet.reshape(-1))
 
 
-def _separable(x: Array, taps: Array, axes: Sequence[int]) -> Array:
+def _separable(x: Array, taps: Array, axes: Sequence[int], step: int) -> Array:
+    """Filtered along the axes, and kept at every `step`-th place on them."""
     for axis in axes:
         x = filtered(x, axis, taps, np.arange(taps.size) - taps.size // 2)
+        x = np.ascontiguousarray(x[(*[slice(None)] * axis, slice(None, None, step))])
     return x
 
 
