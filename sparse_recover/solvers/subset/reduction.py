@@ -15,6 +15,8 @@ from sparse_recover.solvers.subset.greedy import grow
 _MOST_BOUNDED = 1000
 EPSILON = np.finfo(float).eps
 _BLOCK_WORK, _PANEL = 2**28, 32
+# Rounding in a Gram matrix grows by the square of this, and stays well under a tie.
+_LARGEST_INVERSE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +109,31 @@ def _distinct(columns: Array, counted: Array, nonneg: Array) -> Generator[None, 
 
 
 def _compressed(columns: Array) -> Generator[None, None, Array]:
-    """The same columns in an orthonormal basis of their span, by QR on blocks of rows."""
+    """The same columns in an orthonormal basis of their span, from blocks of rows.
+
+    Their Gram matrix gives it four times faster than QR, where its rounding does no harm.
+    """
     count, rows = columns.shape
     triangle = np.zeros((count, count), columns.dtype, order="F")
-    update = scipy.linalg.get_lapack_funcs("tpqrt", [triangle])
-    step = max(count, _BLOCK_WORK // count**2)
-    for start in range(0, rows, step):
-        triangle = update(0, min(count, _PANEL), triangle, columns.T[start : start + step])[0]
+    factor, update = scipy.linalg.get_lapack_funcs(["potrf", "tpqrt"], [triangle])
+    blocks = np.split(columns.T, range(0, rows, max(count, _BLOCK_WORK // count**2))[1:])
+    gram = np.zeros_like(triangle)
+    for block in blocks:
+        gram += block.conj().T @ block
+        yield
+    root, failed = factor(gram)
+    if not failed and _tame_inverse(root / lengths(root)) is not None:
+        return np.ascontiguousarray(root.T)
+    for block in blocks:
+        triangle = update(0, min(count, _PANEL), triangle, block)[0]
         yield
     return np.ascontiguousarray(triangle.T)
+
+
+def _tame_inverse(triangle: Array) -> Array | None:
+    """The inverse of an upper triangle with columns of at most unit length, unless it is large."""
+    inverse, failed = scipy.linalg.get_lapack_funcs("trtri", [triangle])(triangle)
+    return inverse if not failed and np.linalg.norm(inverse) <= _LARGEST_INVERSE else None
 
 
 def _multipliers(start: Fit) -> Generator[None, None, Array]:
@@ -140,10 +158,11 @@ def _least_squares(columns: Array, multipliers: Array) -> tuple[float, Array, Ar
     says that dropping it costs nothing.
     """
     count = len(columns) - 1
-    left, values, right = scipy.linalg.svd(columns[:count, :count].T, check_finite=False)
-    root = right.conj().T / np.maximum(values, 16 * EPSILON)
-    floor = length(columns[-1, count:]) ** 2
-    inside, shift = left.conj().T @ columns[-1, :count], root.conj().T @ multipliers
+    triangle, inside = columns[:count, :count].T, columns[-1, :count]
+    if (root := _tame_inverse(triangle)) is None:
+        left, values, right = scipy.linalg.svd(triangle, check_finite=False)
+        root, inside = right.conj().T / np.maximum(values, 16 * EPSILON), left.conj().T @ inside
+    floor, shift = length(columns[-1, count:]) ** 2, root.conj().T @ multipliers
     rise = -inner(2 * inside + shift, shift)
     if rise > 0:  # rough multipliers can do worse than none
         floor, inside = floor + rise, inside + shift
