@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg.lapack import dsterf
 
 from sparse_recover.arrays import Array, inner, length
 
@@ -23,7 +23,8 @@ def largest_eigenvalue(apply: Callable[[Array], Array], start: Array) -> float:
     for step in range(1, _MOST_STEPS + 1):
         image = apply(vector)
         diagonal.append(inner(vector, image))
-        last, estimate = estimate, scipy.linalg.eigvalsh_tridiagonal(diagonal, couplings[1:])[-1]
+        # SciPy's own wrapper takes as long as a product with a million entries.
+        last, estimate = estimate, dsterf(diagonal, couplings[1:] or [0.0])[0][-1]
         image = image - diagonal[-1] * vector - couplings[-1] * previous
         couplings.append(length(image))
         exhausted = couplings[-1] <= 1e-6 * estimate

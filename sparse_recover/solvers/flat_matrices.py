@@ -25,7 +25,7 @@ def with_matrices_hidden(form: Form) -> tuple[Form, int] | None:
     if not (longest := max((side for found in sides for side in found.values()), default=0)):
         return None
     terms = (
-        replace(term, maps={k: _Opaque(op) if found[k] else op for k, op in term.maps.items()})
+        replace(term, maps={k: Flat(op) if found[k] else op for k, op in term.maps.items()})
         for term, found in zip(form.terms, sides, strict=True)
     )
     return replace(form, terms=tuple(terms)), 2 * longest
@@ -42,7 +42,9 @@ def _flat_side(op: Operator) -> int:
     return 0
 
 
-class _Opaque(Operator):
+class Flat(Operator):
+    """An operator with such a matrix among its factors, known by its products and norm."""
+
     def __init__(self, inner: Operator) -> None:
         self._inner = inner
         super().__init__(
