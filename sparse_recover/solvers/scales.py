@@ -13,6 +13,7 @@ from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, remembered
 from sparse_recover.operators.norms import column_norms
 from sparse_recover.solvers.form import Form, Term, Unknown, cast
+from sparse_recover.solvers.structure import after_synthesis
 from sparse_recover.solvers.weights import is_soft, weights_apart
 
 # Duals are at their limits from the start, while a first guess is only so wrong.
@@ -114,6 +115,10 @@ def _target(term: Term) -> Array | None:
 
 def _rough_fit(op: Operator, target: Array, unknown: Unknown) -> Array | None:
     """The best constant if that explains most of the data, and the best multiple of Kᴴ(rest)."""
+    if not op.column_gain and (found := after_synthesis(op, unknown)):
+        instrument, synthesis, image = found
+        fit = _rough_fit(instrument, target, image)
+        return None if fit is None else synthesis.apply_adjoint(fit) / synthesis.norm**2
     level: complex = 0.0
     back = unknown.cast(op.apply_adjoint(target))
     if not op.column_gain:

@@ -8,7 +8,15 @@ import scipy.linalg
 import scipy.ndimage
 
 from sparse_recover.arrays import Array, Map, gaussian, is_complex
-from sparse_recover.operators.algebra import Identity, OnReal, factors_of, product, split_multiple
+from sparse_recover.operators.algebra import (
+    Adjoint,
+    Identity,
+    OnReal,
+    factors_of,
+    product,
+    split_multiple,
+    unrestricted,
+)
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import MOST_DENSIFIED, explicit_matrix, remembered
 from sparse_recover.operators.lanczos import largest_eigenvalue
@@ -108,6 +116,11 @@ def circulant_bound(op: Operator, unknown: Unknown) -> Spectrum | None:
         known = known.on_real()
     if known is not None or exact_spectrum(op) is not None:
         return known
+    # Coefficients have no frequencies, but the image that they make has.
+    if found := after_synthesis(op, unknown):
+        instrument, synthesis, image = found
+        bound = circulant_bound(instrument, image)
+        return None if bound is None or bound.is_scalar else synthesis.pull_back(bound)
 
     def gram(x: Array) -> Array:
         return unknown.cast(op.apply_adjoint(op.apply(x)))
@@ -126,6 +139,16 @@ def circulant_bound(op: Operator, unknown: Unknown) -> Spectrum | None:
         if top <= _MOST_MISFIT * peak:
             return symbol.scaled(top)
     return None
+
+
+def after_synthesis(op: Operator, unknown: Unknown) -> tuple[Operator, Operator, Unknown] | None:
+    """If `op` is K Wᴴ for a tight frame W: K, Wᴴ, and the image between them."""
+    *front, last = factors_of(unrestricted(op))
+    is_synthesis = isinstance(last, Adjoint) and last.row_gain
+    if not (front and is_synthesis and (last.is_real or unknown.is_complex)):
+        return None
+    image = Unknown(last.shape[0], unknown.is_complex and not last.real_output)
+    return product(*front), last, image
 
 
 def _whitened(gram: Map, basis: Basis) -> Map:

@@ -1,5 +1,7 @@
 """Each specialist is chosen from a hand-written model, and agrees with something independent."""
 
+from functools import partial
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -325,3 +327,15 @@ def test_noise_in_dead_pixels_is_not_taken_for_data(gain):
     result = solve(cp.sum_squares(cp.multiply(gains, blur @ x) - y) + 0.01 * sr.tv(x))
     assert result.status == "optimal"
     assert result.iterations < 400
+
+
+@pytest.mark.parametrize(
+    "formulation", [partial(sr.lasso, lam=0.02), partial(sr.basis_pursuit, epsilon=0.9)]
+)
+def test_synthesis_through_a_projection_is_as_quick_as_analysis(formulation):
+    R, W = sr.Radon((64, 64), degrees=np.arange(0, 180, 9)) / 8, sr.Wavelet((64, 64))
+    y = R @ sr.shepp_logan(64) + 0.02 * random_array(R.dimsd)
+    analysis, synthesis = formulation(R, y, transform=W), formulation(R @ W.H, y)
+    assert synthesis.status == "optimal"
+    assert synthesis.value == pytest.approx(analysis.value, rel=1e-4)
+    assert synthesis.iterations <= 1.25 * analysis.iterations
