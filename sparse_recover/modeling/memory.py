@@ -27,7 +27,9 @@ class _Memory:
 _memories: weakref.WeakKeyDictionary[cp.Problem, _Memory] = weakref.WeakKeyDictionary()
 
 
-def recall(problem: cp.Problem, form: Form, warm_start: bool) -> tuple[Form, WarmStart]:
+def recall(
+    problem: cp.Problem, variables: list[cp.Variable], form: Form, warm_start: bool
+) -> tuple[Form, WarmStart]:
     """`form` on the last solve's operators, with all that is known of them, and where to start."""
     last = _memories.get(problem) or _Memory(form, WarmStart())
     is_alike = last.form is not form and _outline(last.form) == _outline(form)
@@ -40,7 +42,7 @@ def recall(problem: cp.Problem, form: Form, warm_start: bool) -> tuple[Form, War
             map(np.array_equal, last.astray_at, _settings(problem), strict=True)
         )
     warm = last.warm if is_alike and warm_start else WarmStart()
-    values = [variable.value for variable in problem.variables()]
+    values = [variable.value for variable in variables]
     if warm_start and all(isinstance(v, np.ndarray) and np.isfinite(v).all() for v in values):
         x = [u.zeros() + np.ravel(value) for u, value in zip(form.unknowns, values, strict=True)]
         warm.point = Point(x, [] if warm.point is None else warm.point.duals)

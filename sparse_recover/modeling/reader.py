@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -11,7 +12,8 @@ from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
 from sparse_recover.arrays import Array, length
 from sparse_recover.modeling.affine import Affine
 from sparse_recover.modeling.affine_rules import AffineReader, UnknownAtomError, dense_value
-from sparse_recover.modeling.convex_rules import Larger, Linear, Piece, as_groups, read
+from sparse_recover.modeling.convex_rules import Larger, Linear, Piece, Pieces, as_groups, read
+from sparse_recover.modeling.epigraphs import Cap, caps
 from sparse_recover.modeling.grouping import with_fits_joined, with_groups_joined
 from sparse_recover.solvers.form import Form, InfeasibleError, Term, Unknown
 from sparse_recover.solvers.functions import Bounded, Box, Function, Hinge, Norm1, Norm2Ball
@@ -32,51 +34,88 @@ _SIGNS = {
 class Model:
     """A problem in standard form. Its objective is sign·(the form's + constant).
 
-    `duals` gives, for a constraint's id, its term and the map from that term's dual to CVXPY's.
+    `variables` are the form's blocks, and `caps` the variables that were left out. `duals` gives,
+    for a constraint's id, its term if it has one, and the map from that term's dual to CVXPY's.
     """
 
     form: Form
     sign: float
     constant: float
-    duals: Mapping[int, tuple[int, Callable[[Array], Any]]]
+    duals: Mapping[int, tuple[int | None, Callable[[Any], Any]]]
+    variables: list[cp.Variable]
+    caps: list[Cap]
 
 
 def read_problem(problem: cp.Problem) -> Model:
-    """Block k of the form is `problem.variables()[k]`. Raises UnknownAtomError without a rule."""
-    reader = _Reader(problem.variables())
+    """Raises UnknownAtomError where there is no rule."""
+    reader = _Reader(variables := problem.variables())
     sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
     reader.add_objective(problem.objective.expr, sign)
-    for variable in problem.variables():
-        reader.add_attributes(variable)
+    lowered = [cap for cap in caps(problem) if reader.lower(cap)]
+    gone = {part.id for cap in lowered for part in (cap.variable, *cap.constraints)}
+    kept = [block for block, variable in enumerate(variables) if variable.id not in gone]
+    for block in kept:
+        reader.add_attributes(variables[block])
     for constraint in problem.constraints:
-        reader.add_constraint(constraint)
-    form = Form(reader.unknowns, tuple(reader.terms), reader.linear, reader.inner_constant)
-    return Model(form, sign, reader.constant, reader.duals)
+        if constraint.id not in gone:
+            reader.add_constraint(constraint)
+    form = Form(reader.unknowns, tuple(reader.terms), reader.slopes(), reader.inner_constant)
+    form = form.on_blocks(kept) if lowered else form
+    return Model(form, sign, reader.constant, reader.duals, [variables[k] for k in kept], lowered)
 
 
 class _Reader:
     def __init__(self, variables: list[cp.Variable]) -> None:
         self.unknowns = tuple(Unknown(v.size, v.is_complex()) for v in variables)
         self.terms: list[Term] = []
-        self.linear: dict[int, Array] = {}
         self.constant = self.inner_constant = 0.0
-        self.duals: dict[int, tuple[int, Callable[[Array], Any]]] = {}
+        self.duals: dict[int, tuple[int | None, Callable[[Any], Any]]] = {}
+        self._linear: dict[int, Array] = {}
         # The lengths of the linear terms on each block, before any cancel.
         self._slopes = [0.0] * len(variables)
-        self._affine = AffineReader({v.id: block for block, v in enumerate(variables)})
+        self._blocks = {v.id: block for block, v in enumerate(variables)}
+        self._affine = AffineReader(self._blocks)
+
+    def slopes(self) -> dict[int, Array]:
+        return {k: c for k, c in self._linear.items() if length(c) > 1e-14 * self._slopes[k]}
 
     def add_objective(self, objective: cp.Expression, sign: float) -> None:
-        for piece in read(objective, sign):
+        self._add_pieces(read(objective, sign), is_inside=False)
+        self.terms = with_fits_joined(with_groups_joined(self.terms))
+
+    def _add_pieces(self, pieces: Pieces, is_inside: bool) -> None:
+        for piece in pieces:
             match piece:
                 case Piece(function, argument):
                     self._add_term(function, argument)
-                case Linear(weights, argument, is_inside):
+                case Linear(weights, argument):
                     weights = np.broadcast_to(weights, argument.shape)
-                    self._add_linear(weights, self._affine(argument), is_inside)
+                    self._add_linear(weights, self._affine(argument), is_inside or piece.is_inside)
                 case Larger():
                     self._add_larger(piece)
-        self.terms = with_fits_joined(with_groups_joined(self.terms))
-        self.linear = {k: c for k, c in self.linear.items() if length(c) > 1e-14 * self._slopes[k]}
+
+    def lower(self, cap: Cap) -> bool:
+        """Put the floors in the variable's place, if the objective only presses it down."""
+        block = self._blocks[cap.variable.id]
+        is_pressed = block in self.slopes() and (self._linear[block] >= 0).all()
+        if not is_pressed or any(block in term.maps for term in self.terms):
+            return False
+        weights = self._linear.pop(block).reshape(cap.variable.shape)
+        first, *others = cap.constraints
+        if len(cap.floors) == 2:
+            share = self._add_larger(
+                Larger(weights, *(cp.broadcast_to(f, weights.shape) for f in cap.floors))
+            )
+            self.duals[first.id] = len(self.terms) - 1, share
+            for other in others:
+                self.duals[other.id] = len(self.terms) - 1, lambda y: weights.ravel() - share(y)
+            return True
+        self._add_pieces(read(cap.lowest, weights), is_inside=True)
+        if first.shape == weights.shape:
+            self.duals[first.id] = None, lambda _: weights
+        else:
+            self.duals[first.id] = len(self.terms) - 1, partial(_shared, weights.item(), first.size)
+        return True
 
     def _add_linear(self, weights: Array, affine: Affine, is_inside: bool) -> None:
         weights = weights.astype(float).reshape(-1)
@@ -86,11 +125,14 @@ class _Reader:
             self.inner_constant += (is_inside or bool(affine.maps)) * constant
         for block, op in affine.maps.items():
             slope = self.unknowns[block].cast(op.apply_adjoint(weights))
-            self.linear[block] = self.linear.get(block, 0) + slope
+            self._linear[block] = self._linear.get(block, 0) + slope
             self._slopes[block] += length(slope)
 
-    def _add_larger(self, piece: Larger) -> None:
-        """One side plus a hinge. That side has the smaller constant, so that little cancels."""
+    def _add_larger(self, piece: Larger) -> Callable[[Array], Array]:
+        """One side plus a hinge. That side has the smaller constant, so that little cancels.
+
+        Returns the map from the new term's dual to the weight that falls on the first side.
+        """
         sides = [self._affine(side, finite=False) for side in (piece.first, piece.second)]
         base, other = sorted(sides, key=lambda side: (_constant_size(side), len(side.maps)))
         rise, weights = other.plus(base.times(-1.0)), piece.weights.reshape(-1)
@@ -98,16 +140,18 @@ class _Reader:
             # Of two opposite slopes, as in a quantile's loss, this leaves the least linear part.
             self._add_linear(weights / 2, base.plus(other), True)
             self._append(Norm1(compact(weights / 2)), rise, False)
-            return
+            return lambda y: weights / 2 + (y if other is sides[0] else -y)
         self._add_linear(weights, base, True)
+        kept = np.arange(rise.size)
         if rise.constant is not None and not np.isfinite(rise.constant).all():
             if not (rise.constant < np.inf).all():
                 raise ValueError("An infinite constant makes a maximum or a minimum infinite.")
             (kept,) = np.nonzero(np.isfinite(rise.constant) & (weights > 0))
-            if not kept.size:
-                return
-            rise, weights = rise.gathered((rise.size,), kept), weights[kept]
-        self._append(Hinge(0.0, compact(weights)), rise, False)
+        if kept.size:
+            self._append(
+                Hinge(0.0, compact(weights[kept])), rise.gathered((rise.size,), kept), False
+            )
+        return lambda y: y if other is sides[0] else weights - y
 
     def add_attributes(self, variable: cp.Variable) -> None:
         for name, setting in variable.attributes.items():
@@ -193,6 +237,12 @@ class _Reader:
             is_complex &= any(op.complex_output or self.unknowns[k].is_complex for k, op in maps)
         offset, source = (v if v is None else -v for v in (affine.constant, affine.source))
         self.terms.append(Term(function, affine.maps, offset, is_complex, source))
+
+
+def _shared(weight: float, groups: int, y: Array) -> Array:
+    """The multipliers of the groups under one cap. Where all are zero, they share what is left."""
+    norms = group_norms(y, y.size // groups)
+    return norms + max(weight - norms.sum(), 0) / groups
 
 
 def _constant_size(affine: Affine) -> float:

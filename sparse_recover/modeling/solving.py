@@ -123,7 +123,7 @@ def _solve_model(
     if has_rounded_equalities(problem):
         form = with_data_rounding(form, settings.tol)
     form, dual_of = simplify(form)
-    form, warm = memory.recall(problem, form, warm_start)
+    form, warm = memory.recall(problem, model.variables, form, warm_start)
     history: list[Check] = []
 
     def notify(point: Point, check: Check) -> bool:
@@ -147,7 +147,8 @@ def _solve_model(
             value = np.zeros(constraint.shape)
             if constraint.id in model.duals:
                 index, convert = model.duals[constraint.id]
-                value = np.reshape(convert(dual_of(outcome.point, index)), constraint.shape)
+                dual = None if index is None else dual_of(outcome.point, index)
+                value = np.reshape(convert(dual), constraint.shape)
             duals[constraint.id] = value.copy() if value.ndim else value.item()
     has_answer = outcome.status not in cp.settings.INF_OR_UNB
     if not (
@@ -199,6 +200,13 @@ def _sole_value(problem: cp.Problem, point: Point) -> Array | None:
     return point.x[0].reshape(variables[0].shape) if len(variables) == 1 else None
 
 
+def _values(model: Model, point: Point) -> dict[int, Array]:
+    values = {v.id: x.reshape(v.shape) for v, x in zip(model.variables, point.x, strict=True)}
+    for variable in model.variables if model.caps else ():
+        variable.save_value(values[variable.id])
+    return values | {cap.variable.id: np.asarray(cap.lowest.value) for cap in model.caps}
+
+
 def _report(
     problem: cp.Problem,
     model: Model | None,
@@ -212,10 +220,8 @@ def _report(
     value = worst if outcome.status == "infeasible" else -worst
     if outcome.status not in cp.settings.INF_OR_UNB:
         assert outcome.point is not None
-        primal = {
-            v.id: x.reshape(v.shape)
-            for v, x in zip(problem.variables(), outcome.point.x, strict=True)
-        }
+        assert model is not None
+        primal = _values(model, outcome.point)
         x = _sole_value(problem, outcome.point)
     write(problem, outcome.status, value, primal, duals, outcome.iterations, settings.seconds)
     history = [_in_user_terms(check, model) for check in outcome.history] if model else []

@@ -64,7 +64,7 @@ class Certifier:
         self.form = form
         self._absorbers: list[Absorber | None] = []
         self._blind_gains: list[dict[int, float]] = []
-        # The constraints' duals once stationary, and what scales them into their domains.
+        # The duals that users may see, once stationary, and what scales them into their domains.
         self._balanced: dict[int, Array] = {}
         self._stretch, self._least_value = 1.0, math.inf
         self._trail: list[tuple[int, Sequence[Array]]] = []
@@ -169,7 +169,9 @@ class Certifier:
         stationary, residuals, unabsorbed = self._absorb(readings, duals, sizes, total)
         absorbers = [absorber for absorber in self._absorbers if absorber is not None]
         self._balanced = {
-            k: stationary[k] for k, t in enumerate(form.terms) if t.function.restricts
+            k: stationary[k]
+            for k, t in enumerate(form.terms)
+            if t.function.restricts or t.is_shaping
         }
         stretch = max([1.0, *(a.term.function.dual_gauge(stationary[a.index]) for a in absorbers)])
         own = [absorber for absorber in absorbers if absorber.term.sole]

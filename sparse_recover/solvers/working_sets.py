@@ -58,7 +58,7 @@ def working_sets(form: Form) -> Method | None:
         # Our own threads read a matrix in single precision.
         is_single = is_large_single(getattr(data.maps[0], "A", None))
         for x, dual in with_serial_blas(steps) if is_single else steps:
-            # Only a constraint's dual is reported; the certificate completes a penalty's itself.
+            # The certificate completes a penalty's dual itself.
             slope = (
                 f.weights * np.sign(x)
                 if isinstance(f, Norm1)
