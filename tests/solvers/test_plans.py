@@ -339,3 +339,21 @@ def test_synthesis_through_a_projection_is_as_quick_as_analysis(formulation):
     assert synthesis.status == "optimal"
     assert synthesis.value == pytest.approx(analysis.value, rel=1e-4)
     assert synthesis.iterations <= 1.25 * analysis.iterations
+
+
+@pytest.mark.parametrize("complex", [False, True])
+@pytest.mark.parametrize("gain", [1, -1.5, 1000])
+@pytest.mark.parametrize("sampling", [sr.Identity(96), sr.Fourier(96, sr.uniform_mask(96, 0.6))])
+def test_sparse_parts_in_like_frames_are_solved_as_one_dictionary(sampling, gain, complex):
+    spikes, waves = (cp.Variable(96, complex=complex) for _ in range(2))
+    y = sampling @ (sparse_signal(96, 5, complex) + sr.Cosine(96).H @ sparse_signal(96, 3))
+    ball = cp.norm(sampling @ (spikes + gain * (sr.Cosine(96).H @ waves)) - y) <= 0.3
+    result = solve(2 * abs(gain) * cp.norm1(waves) + cp.norm1(spikes), [ball], tol=1e-6)
+    assert ("on the coefficients" in result.method) == (
+        gain < 1000 and (complex or sampling.is_real)
+    )
+    assert np.count_nonzero(spikes.value) < 48
+    multiplier = ball.dual_value
+    assert sr.solve(result.problem).iterations <= result.iterations / 2
+    assert_agrees(result, "")
+    assert multiplier == pytest.approx(ball.dual_value, rel=1e-2)
