@@ -68,6 +68,10 @@ def known_matrix(op: Operator) -> Any:
     return op.sparse_matrix() if matrix is None else matrix
 
 
+def column_of(op: Operator, j: int) -> Array:
+    return op.apply(np.eye(1, op.shape[1], j)[0])
+
+
 def formed_columns(op: Operator) -> Array:
     """The dense matrix of an operator with few columns."""
     return np.array([*map(op.apply, np.eye(op.shape[1]))]).T

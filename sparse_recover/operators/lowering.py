@@ -21,7 +21,7 @@ def estimate_nonzeros(op: Operator, complex_input: bool) -> int:
     """The size of `real_matrix(op)`, from a few columns. Raises TooLargeError past the limit."""
     rows, columns = op.shape
     sampled = np.random.default_rng(0).permutation(columns)[:_SAMPLED_COLUMNS]
-    per_column = np.mean([_column(op, j, 1.0, op.complex_output)[0].size for j in sampled])
+    per_column = np.mean([sparse_column(op, j, 1.0, op.complex_output)[0].size for j in sampled])
     nonzeros = int(per_column * columns * (2 if complex_input else 1))
     if nonzeros > MOST_NONZEROS:
         raise TooLargeError(
@@ -45,7 +45,9 @@ def real_matrix(op: Operator, complex_input: bool, complex_output: bool) -> scip
         lowered.eliminate_zeros()
         return lowered
     units = (1.0, 1j)[: 1 + complex_input]
-    columns = [_column(op, j, unit, complex_output) for unit in units for j in range(op.shape[1])]
+    columns = [
+        sparse_column(op, j, unit, complex_output) for unit in units for j in range(op.shape[1])
+    ]
     indices, values = zip(*columns, strict=True)
     starts = np.cumsum([0, *map(len, indices)])
     shape = (op.shape[0] * (1 + complex_output), len(columns))
@@ -53,7 +55,10 @@ def real_matrix(op: Operator, complex_input: bool, complex_output: bool) -> scip
     return scipy.sparse.csc_array(parts, shape).tocsr()
 
 
-def _column(op: Operator, j: int, unit: complex, complex_output: bool) -> tuple[Array, Array]:
+def sparse_column(
+    op: Operator, j: int, unit: complex = 1.0, complex_output: bool = False
+) -> tuple[Array, Array]:
+    """The rows and values of column j's non-zeros."""
     x = np.zeros(op.shape[1], type(unit))
     x[j] = unit
     y = op.apply(x)

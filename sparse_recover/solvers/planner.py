@@ -20,6 +20,7 @@ from sparse_recover.solvers.projected_dantzig import projected_dantzig
 from sparse_recover.solvers.projecting import without_free_block
 from sparse_recover.solvers.regression import block_descent
 from sparse_recover.solvers.sparse_finish import with_sparse_finish
+from sparse_recover.solvers.spike_finish import with_spike_finish
 from sparse_recover.solvers.splitting import splitting
 from sparse_recover.solvers.subset.planning import subset_search
 from sparse_recover.solvers.unweighting import unweighted
@@ -74,7 +75,7 @@ def _specialists(form: Form, tol: float) -> Iterator[Method]:
     elif change := unweighted(form):
         yield from map(change.steering, nested_variation(change.form))
     elif method := projected_dantzig(form, tol) or coefficient_steps(form, tol):
-        yield method
+        yield with_spike_finish(form, method)
     else:
         yield from nested_variation(form)
 
@@ -90,7 +91,7 @@ def _on_orthonormal(form: Form, tol: float) -> Method | None:
 def general(form: Form, tol: float) -> Method:
     if change := unweighted(form):
         return change.steering(splitting(change.form))
-    return with_sparse_finish(form, splitting(form), tol)
+    return with_spike_finish(form, with_sparse_finish(form, splitting(form), tol))
 
 
 def _is_large_and_sparse(form: Form) -> bool:

@@ -44,7 +44,8 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
             group.append(index)
     groups.sort(key=lambda group: _precedence([peeled[k][0] for k in group]))
     merged = [_merge([peeled[k][0] for k in group]) for group in groups]
-    trimmed = [_trim_gradient(term) for term in merged]
+    linear = dict(form.linear)
+    trimmed = [_take_slope(term, linear) or _trim_gradient(term) for term in merged]
     terms = [_on_unknowns(term, form) for term, _ in trimmed]
 
     places = {index: place for place, group in enumerate(groups) for index in group}
@@ -60,7 +61,7 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
         push, owners = pushes(point, place)
         return peeled[index][1](push * (owners == index))
 
-    return replace(form, terms=tuple(terms)), dual_of
+    return replace(form, terms=tuple(terms), linear=linear), dual_of
 
 
 def simplified(term: Term, form: Form) -> Rewritten:
@@ -292,6 +293,19 @@ def _merge(terms: Sequence[Term]) -> Term:
             f"A lower bound exceeds its upper bound, by {np.max(lower - upper):.4g}."
         )
     return replace(terms[0], function=Box(compact(np.minimum(lower, upper)), upper, weights))
+
+
+def _take_slope(term: Term, linear: dict[int, Array]) -> Rewritten | None:
+    """Where x ≥ 0, rising slopes are an ℓ1 norm. They move from `linear` into the bounds' term."""
+    f, block = term.function, min(term.maps)
+    if not (block in linear and isinstance(f, Box) and term.is_shaping) or np.any(f.lower < 0):
+        return None
+    if is_complex(linear[block]) or np.any(f.weights + linear[block] <= 0):
+        return None
+    slope = linear.pop(block)
+    return replace(
+        term, function=replace(f, weights=compact(f.weights + slope))
+    ), lambda y: y - slope
 
 
 def _pushes(y: Array, merged: Term, parts: dict[int, Function], at: Point) -> tuple[Array, Array]:

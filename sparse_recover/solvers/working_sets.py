@@ -8,6 +8,7 @@ import scipy.sparse
 
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import factors_of, product
+from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, stored_matrix
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.products import is_large_single
@@ -34,7 +35,8 @@ _Solver = tuple[str, Callable[[Array | None], Pairs]]
 _MOST_STEPS, _MOST_ROWS = 150, 4000
 
 
-def working_sets(form: Form) -> Method | None:
+def working_sets(form: Form, fetched: Operator | None = None) -> Method | None:
+    """`fetched` stands in for the data's matrix, and gives its columns one at a time."""
     if not form.is_penalised_fit:
         return None
     penalty, data = form.terms
@@ -42,11 +44,11 @@ def working_sets(form: Form) -> Method | None:
         return None
     match f := penalty.function:
         case Norm1(group=1):
-            found = _solver(data, np.full(penalty.size, f.weights), False)
+            found = _solver(data, np.full(penalty.size, f.weights), False, fetched)
         case Box() if f.is_nonneg:
-            found = _solver(data, np.full(penalty.size, f.weights), True)
+            found = _solver(data, np.full(penalty.size, f.weights), True, fetched)
         case Norm1Ball(norm=Norm1(group=1)):
-            found = _within_budget(data, np.full(penalty.size, f.norm.weights), f.radius)
+            found = _within_budget(data, np.full(penalty.size, f.norm.weights), f.radius, fetched)
         case _:
             return None
     if found is None:
@@ -92,7 +94,7 @@ def working_sets_in_basis(form: Form) -> Method | None:
     return on_coefficients(form, penalty, data, B, working_sets)
 
 
-def _solver(data: Term, weights: Array, nonneg: bool) -> _Solver | None:
+def _solver(data: Term, weights: Array, nonneg: bool, fetched: Operator | None) -> _Solver | None:
     f, y = data.function, data.offset
     assert y is not None
     if isinstance(f, Bounded) and f.group == 1:
@@ -105,7 +107,7 @@ def _solver(data: Term, weights: Array, nonneg: bool) -> _Solver | None:
         )
     if (
         not isinstance(f, SumSquares | Norm2 | Norm2Ball)
-        or (A := stored_matrix(data.maps[0])) is None
+        or (A := fetched or stored_matrix(data.maps[0])) is None
     ):
         return None
     if isinstance(f, Norm2Ball):
@@ -121,8 +123,10 @@ def _solver(data: Term, weights: Array, nonneg: bool) -> _Solver | None:
     )
 
 
-def _within_budget(data: Term, weights: Array, budget: float) -> _Solver | None:
-    f, y, A = data.function, data.offset, explicit_matrix(data.maps[0])
+def _within_budget(
+    data: Term, weights: Array, budget: float, fetched: Operator | None
+) -> _Solver | None:
+    f, y, A = data.function, data.offset, fetched or explicit_matrix(data.maps[0])
     if not isinstance(f, SumSquares) or A is None or y is None or budget <= 0:
         return None
     return "least squares in an ℓ1 ball", lambda _: _scaled(

@@ -92,3 +92,15 @@ def test_a_bound_that_stands_for_infinity_costs_nothing_beside_a_slope():
         for top in (1e20, np.inf)
     )
     assert (far.status, far.iterations) == ("optimal", none.iterations)
+
+
+@pytest.mark.parametrize("penalty", [0, 2])
+def test_a_rising_slope_on_a_positive_variable_is_an_l1_norm(penalty):
+    x, slopes = cp.Variable(400), np.linspace(1, 3, 400) - penalty
+    objective = cp.sum_squares(TALL.T @ x - random_array(100)) + slopes @ x + penalty * cp.norm1(x)
+    result = sr.solve(problem := cp.Problem(cp.Minimize(objective), [sign := x >= 0]))
+    assert "the lasso on an explicit matrix" in result.method
+    multipliers = sign.dual_value
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-6)
+    if not penalty:
+        np.testing.assert_allclose(multipliers, sign.dual_value, atol=1e-3)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import Array, length
+from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.explicit.active_set import (
     ROUNDING,
     TIE,
@@ -15,6 +16,7 @@ from sparse_recover.solvers.explicit.active_set import (
     improve,
 )
 from sparse_recover.solvers.explicit.factor import Factor
+from sparse_recover.solvers.explicit.fetched import FetchedSet
 from sparse_recover.solvers.explicit.screen import Screen
 from sparse_recover.solvers.explicit.working_set import (
     MOST_ENTRIES,
@@ -62,12 +64,12 @@ class LassoSolver:
         start: Array | None = None,
         small: int = _SMALL,
     ) -> None:
-        self.working = WorkingSet(A, y)
+        self.working = FetchedSet(A, y) if isinstance(A, Operator) else WorkingSet(A, y)
         self._screen = Screen(self.working, one_sided=nonneg)
         self.y, self.y_norm, self.nonneg = y, length(y), bool(nonneg)
         self.weights = weights * self.working.inverse_norms
         self.x, self.signs = np.zeros(0), np.zeros(0)
-        self.is_small = math.prod(A.shape) <= small
+        self.is_small = self.working.has_unit_atoms and math.prod(A.shape) <= small
         self.stride = _SMALL_STRIDE if self.is_small else _STRIDE
         self._start_factor(with_q=self.is_small)
         if self.is_small:
@@ -122,7 +124,8 @@ class LassoSolver:
         new = self._violators(weights)
         active = self.members.size
         # Descent and a new factor beat many single steps, unless the support is nearly a basis.
-        if not self.has_q and active <= min(len(self.y) // 2, 8 * max(0, new.size - 30)):
+        suits_descent = self.working.has_unit_atoms and not self.has_q
+        if suits_descent and active <= min(len(self.y) // 2, 8 * max(0, new.size - 30)):
             self._start_factor(with_q=False)
             new = yield from self._rough_rounds(weights, new)
         self.is_optimal = False

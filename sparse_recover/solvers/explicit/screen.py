@@ -27,7 +27,7 @@ class Screen:
     def correlations(self, residual: Array, limits: Array) -> Array:
         """Exact on the working set and wherever they may exceed `limits`; estimates elsewhere."""
         working, A = self.working, self.working.A
-        if working.is_sparse or A.size < _LEAST_ENTRIES:
+        if not isinstance(A, np.ndarray) or A.size < _LEAST_ENTRIES:
             return working.correlations(residual)
         directions = self._directions[: self.count]
         parts = directions @ residual

@@ -25,15 +25,18 @@ class WorkingSet:
     Solvers see only these "atoms", so that their tolerances mean the same in any units.
     """
 
+    has_unit_atoms = True
+
     def __init__(self, A: Any, y: Array) -> None:
-        self.A = A
-        self.is_sparse = scipy.sparse.issparse(A)
-        squares, products = _survey(A, y)
+        self.A, self.is_sparse = A, scipy.sparse.issparse(A)
+        self._start(*_survey(A, y))
+
+    def _start(self, squares: Array, products: Array) -> None:
         self.norms = np.sqrt(squares)
         self.inverse_norms = 1 / np.where(self.norms > 0, self.norms, np.inf)
         self.with_y = products * self.inverse_norms
         self.columns, self._available = np.empty(0, np.intp), self.norms > 0
-        rows, columns = A.shape
+        rows, columns = self.A.shape
         reserved = min(2 * rows, columns, RESERVED_ATOMS, MOST_ENTRIES // rows)
         self._atoms = (
             scipy.sparse.csr_array((0, rows)) if self.is_sparse else np.empty((reserved, rows))
@@ -58,14 +61,16 @@ class WorkingSet:
         return found
 
     def add(self, new: Array) -> None:
-        scales = self.inverse_norms[new]
+        self._fetch(new, self.inverse_norms[new])
+        self.columns, self._available[new] = np.concatenate([self.columns, new]), False
+
+    def _fetch(self, new: Array, scales: Array) -> None:
         if self.is_sparse:
             block = scipy.sparse.diags_array(scales) @ self.A[:, new].T
             self._atoms = scipy.sparse.vstack([self._atoms, block], format="csr")
         else:
             self._atoms = with_room(self._atoms, self.size + new.size, len(self.A))
             gather_columns(self.A, new, scales, self._atoms[self.size : self.size + new.size])
-        self.columns, self._available[new] = np.concatenate([self.columns, new]), False
 
     def gram(self) -> Array:
         """A square buffer whose leading block holds the atoms' inner products."""

@@ -10,7 +10,8 @@ import scipy.sparse
 
 from sparse_recover.arrays import Array, gaussian, is_complex, length
 from sparse_recover.operators import Operator, TooLargeError, algebra
-from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.given import column_of, explicit_matrix
+from sparse_recover.operators.split_rows import SplitRows, split_parts
 from sparse_recover.solvers.subset.problem import Incumbent, SubsetProblem
 
 # The most numbers in a dense block made from a sparse matrix or an operator: 1 GB if real.
@@ -88,7 +89,7 @@ class Design:
             return self.matrix[:, chosen]
         if self.is_explicit:
             return self.matrix[:, chosen].toarray()
-        return np.stack([_column(self.matrix, j) for j in chosen], axis=1).astype(self.y.dtype)
+        return np.stack([column_of(self.matrix, j) for j in chosen], axis=1).astype(self.y.dtype)
 
 
 def prepare(problem: SubsetProblem) -> Generator[None, None, Design]:
@@ -99,7 +100,7 @@ def prepare(problem: SubsetProblem) -> Generator[None, None, Design]:
         y = y.astype(complex)
         matrix = None if matrix is None else matrix.astype(complex, copy=False)
     elif is_complex(y) or A.complex_output:
-        y, A = np.concatenate([y.real, y.imag]), _SplitRows(A)
+        y, A = split_parts(y), SplitRows(A).reshaped(A.shape[1])
         if matrix is not None:
             stack = np.vstack if isinstance(matrix, np.ndarray) else scipy.sparse.vstack
             matrix = stack([matrix.real, matrix.imag])
@@ -132,22 +133,6 @@ def require_room(rows: int, columns: int) -> None:
         )
 
 
-class _SplitRows(Operator):
-    """Real parts, then imaginary parts, of an operator on real input."""
-
-    def __init__(self, inner: Operator) -> None:
-        self.inner = inner
-        super().__init__(inner.shape[1:], (2 * inner.shape[0],), column_gain=inner.column_gain)
-
-    def _forward(self, x: Array) -> Array:
-        y = self.inner.apply(x)
-        return np.concatenate([y.real, y.imag])
-
-    def _backward(self, y: Array) -> Array:
-        real, imaginary = y.reshape(2, -1)
-        return self.inner.apply_adjoint(real + 1j * imaginary).real
-
-
 def _operator_lengths(A: Operator, complex: bool) -> Generator[None, None, Array]:
     rows, columns = A.shape
     squares = np.zeros(columns)
@@ -155,7 +140,7 @@ def _operator_lengths(A: Operator, complex: bool) -> Generator[None, None, Array
         return np.sqrt(squares + A.column_gain)
     if columns <= _MOST_MEASURED and (A.clinear or not complex):
         for j in range(columns):
-            squares[j] = length(_column(A, j)) ** 2
+            squares[j] = length(column_of(A, j)) ** 2
             yield
         return np.sqrt(squares)
     for seed in range(_PROBES):
@@ -169,12 +154,6 @@ def _operator_lengths(A: Operator, complex: bool) -> Generator[None, None, Array
         shrinkage = 2 / _PROBES / max(logs.var(), 2 / _PROBES)
         squares[live] = np.exp(logs - shrinkage * (logs - logs.mean()))
     return np.sqrt(squares)
-
-
-def _column(A: Operator, j: int) -> Array:
-    unit = np.zeros(A.shape[1])
-    unit[j] = 1
-    return A.apply(unit)
 
 
 def lengths(matrix: Array) -> Array:

@@ -1,0 +1,61 @@
+"""A working set of an operator's columns, each fetched by one product."""
+
+import numpy as np
+import scipy.ndimage
+import scipy.sparse
+
+from sparse_recover.arrays import Array, Shape, length
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import column_of
+from sparse_recover.operators.lowering import TooLargeError, sparse_column
+from sparse_recover.solvers.explicit.working_set import MOST_ENTRIES, WorkingSet, with_room
+
+# Columns that fill more than this share of the rows are kept dense.
+_FULLEST_SPARSE = 0.05
+# A product takes about as long as this many passes over its input and output.
+_PASSES = 40
+
+
+class FetchedSet(WorkingSet):
+    """All the columns count as having the length of the one that the data favour."""
+
+    A: Operator
+    has_unit_atoms = False
+
+    def __init__(self, A: Operator, y: Array) -> None:
+        products = A.apply_adjoint(y)
+        rows, values = sparse_column(A, int(np.abs(products).argmax()))
+        self.A, self.is_sparse = A, rows.size <= _FULLEST_SPARSE * y.size
+        self._start(np.full(products.size, length(values) ** 2), products)
+
+    def worst_outside(self, excess: Array, most: int) -> Array:
+        """One column from each peak: its neighbours on the grid would do much the same."""
+        excess = np.where(self._available, excess, 0)
+        return super().worst_outside(excess * peaks(excess, self.A.dims), most)
+
+    def _fetch(self, new: Array, scales: Array) -> None:
+        rows, size = self.A.shape[0], self.size + new.size
+        if (self._atoms.size if self.is_sparse else size * rows) > MOST_ENTRIES:
+            raise TooLargeError
+        if not self.is_sparse:
+            self._atoms = with_room(self._atoms, size, rows)
+            for atom, j, scale in zip(self._atoms[self.size :], new, scales, strict=False):
+                atom[:] = scale * column_of(self.A, j)
+            return
+        places, values = zip(*(sparse_column(self.A, j) for j in new), strict=True)
+        starts = np.cumsum([0, *map(len, places)])
+        parts = np.concatenate(values) * np.repeat(scales, np.diff(starts)), np.concatenate(places)
+        block = scipy.sparse.csr_array((*parts, starts), (new.size, rows))
+        self._atoms = scipy.sparse.vstack([self._atoms, block], format="csr")
+
+    def correlations(self, vector: Array) -> Array:
+        return self.A.apply_adjoint(vector) * self.inverse_norms
+
+    def round_work(self, new: Array) -> int:
+        return (1 + new.size) * _PASSES * sum(self.A.shape)
+
+
+def peaks(values: Array, grid: Shape) -> Array:
+    """Where flat `values` are positive, and no neighbour on the `grid` is higher."""
+    highest = scipy.ndimage.maximum_filter(values.reshape(grid), 3).reshape(-1)
+    return (values > 0) & (values == highest)
