@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import cvxpy as cp
 import numpy as np
@@ -69,6 +69,19 @@ def seismic(shape):
     pulse /= abs(np.fft.fft(pulse, 4096)).max()
     A = pylops.signalprocessing.Convolve1D(shape, pulse, offset=middle)
     return Instrument(lambda: A, A.dot, A.H.dot)
+
+
+def defocus(shape, width):
+    """A periodic Gaussian blur with that standard deviation."""
+    line = np.exp(-((np.arange(-4 * width, 4 * width + 1) / width) ** 2) / 2)
+    kernel = reduce(np.multiply.outer, [line / line.sum()] * len(shape))
+    padded = np.pad(kernel, [(0, side - line.size) for side in shape])
+    gains = scipy.fft.rfftn(np.roll(padded, -4 * width, range(len(shape)))).real
+
+    def blur(x):
+        return scipy.fft.irfftn(gains * scipy.fft.rfftn(x, workers=-1), shape, workers=-1)
+
+    return Instrument(partial(sr.Blur, shape, kernel, "wrap"), blur, blur)
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,15 @@ def deconvolution(shape=(60, 500), lam=0.005):
     return spikes(inverse_problems.seismic(shape), shape, lam)
 
 
+def point_sources(shape, width, count):
+    A, rng = inverse_problems.defocus(shape, width), np.random.default_rng(4)
+    x = sparse_signal(rng, np.prod(shape), count).reshape(shape)
+    sigma = 0.02 * abs(A.forward(x)).max()
+    return Problem.observing(
+        x, A, sigma, 4 * sigma / (4 * np.pi * width**2) ** (len(shape) / 4), "spikes"
+    )
+
+
 def cases():
     """Each case's name, problem and accuracy."""
     for name, build, weights, accuracies in [
@@ -68,6 +77,8 @@ def cases():
     ]:
         yield from ((f"{name}, tol {tol:.0e}", build(), tol) for tol in accuracies)
         yield from ((f"{name}, weight {lam:g}", build(lam=lam), 1e-4) for lam in weights)
+    yield "40 spikes under a wide blur, 6,000 samples", point_sources((6000,), 10, 40), 1e-4
+    yield "70 point sources under a wide blur, 150×180", point_sources((150, 180), 4, 70), 1e-4
     yield "wavelet MRI, 1-D", scanning("wavelets", (60_000,)), 1e-4
     for name, penalty in (("wavelet MRI", "wavelets"), ("TV MRI", "tv")):
         yield f"{name}, 3-D", scanning(penalty, (56, 64, 72)), 1e-4

@@ -14,13 +14,12 @@ from functools import partial
 import numpy as np
 
 from sparse_recover.arrays import Array, inner, real_view, widened, with_precision
-from sparse_recover.operators.algebra import factors_of, product, same_factors
-from sparse_recover.operators.base import Operator
 from sparse_recover.operators.fourier import FFT_PASSES
 from sparse_recover.solvers.form import Form, Point, cast
 from sparse_recover.solvers.functions import Bounded, Box, Norm1
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.precision import LEAST_SINGLE_TOL, suits_single
+from sparse_recover.solvers.structure import gram_root
 from sparse_recover.threads import kernel, run_split
 
 _WEIGHT = 100.0
@@ -40,7 +39,7 @@ def projected_dantzig(form: Form, tol: float) -> Method | None:
     f, g, gram = penalty.function, bound.function, bound.maps[0]
     if not (isinstance(f, Norm1 | Box) and np.any(f.weights) and isinstance(g, Bounded)):
         return None
-    gain = _projection_gain(gram)
+    gain = A.row_gain if gram.clinear and (A := gram_root(gram)) else None
     if gain is None or bound.offset is None or bound.is_complex != penalty.is_complex:
         return None
     centre = cast(bound.offset, bound.is_complex) / gain
@@ -120,13 +119,3 @@ def _reflect(
         new_t = t[j] + stride * (from_s[j] + offset[j] + shift - r[j])
         s[j] = new_s + anchor * (first_s[j] - new_s)
         t[j] = new_t + anchor * (first_t[j] - new_t)
-
-
-def _projection_gain(op: Operator) -> float | None:
-    """c, if `op` is Aᴴ A with A Aᴴ = c I."""
-    factors = factors_of(op)
-    half = len(factors) // 2
-    if not half or not op.clinear:
-        return None
-    A = product(*factors[half:])
-    return A.row_gain if same_factors(factors[:half], factors_of(A.H)) else None

@@ -15,10 +15,19 @@ from sparse_recover.operators.base import Operator
 from sparse_recover.operators.lowering import TooLargeError
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.split_rows import SplitRows, joined_parts, split_parts
-from sparse_recover.solvers.explicit.fetched import peaks
+from sparse_recover.solvers.explicit.fetched import FetchedSet, peaks
 from sparse_recover.solvers.form import Form, Point
-from sparse_recover.solvers.functions import Box, Norm1, Norm1Ball, Norm2, Norm2Ball, SumSquares
+from sparse_recover.solvers.functions import (
+    Bounded,
+    Box,
+    Norm1,
+    Norm1Ball,
+    Norm2,
+    Norm2Ball,
+    SumSquares,
+)
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.structure import gram_root
 from sparse_recover.solvers.working_sets import working_sets
 
 _LEAST_WAIT, _MOST_NONZEROS = 40, 200_000
@@ -28,7 +37,7 @@ _PATIENCE = 20
 
 def with_spike_finish(form: Form, method: Method) -> Method:
     """`method`, with one attempt at the finish if the form suits it."""
-    if not _suits(form := method.form or form):
+    if (op := _instrument(form := method.form or form)) is None:
         return method
 
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
@@ -36,9 +45,9 @@ def with_spike_finish(form: Form, method: Method) -> Method:
         for count, iterate in enumerate(steps, start=1):
             yield iterate
             if count >= due:
-                wait = _wait(iterate.point().x[0], form.terms[1].maps[0].dims)
+                wait = _wait(iterate.point().x[0], op.dims)
                 if count >= wait:
-                    yield from _attempt(form, iterate, _PATIENCE * count)
+                    yield from _attempt(form, op, iterate, _PATIENCE * count)
                     break
                 due = min(max(1.3 * count, wait), 3 * count)
         yield from steps
@@ -47,19 +56,19 @@ def with_spike_finish(form: Form, method: Method) -> Method:
     return replace(method, description=description, iterates=iterates)
 
 
-def _suits(form: Form) -> bool:
+def _instrument(form: Form) -> Operator | None:
+    """The operator whose columns the finish needs, if the form suits it."""
     if not form.is_penalised_fit or form.unknowns[0].is_complex:
-        return False
+        return None
     penalty, data = form.terms
-    is_sparse = isinstance(penalty.function, Norm1 | Norm1Ball | Box)
-    is_euclidean = isinstance(data.function, SumSquares | Norm2 | Norm2Ball)
+    if not isinstance(penalty.function, Norm1 | Norm1Ball | Box) or data.offset is None:
+        return None
+    if isinstance(data.function, Bounded):
+        op = None if data.is_complex else gram_root(data.maps[0])
+    else:
+        op = data.maps[0] if isinstance(data.function, SumSquares | Norm2 | Norm2Ball) else None
     # On a given matrix, the exact method came first.
-    return (
-        is_sparse
-        and is_euclidean
-        and data.offset is not None
-        and not isinstance(data.maps[0], Matrix)
-    )
+    return None if isinstance(op, Matrix) else op
 
 
 def _wait(x: Array, grid: Shape) -> float:
@@ -70,14 +79,18 @@ def _wait(x: Array, grid: Shape) -> float:
     return _LEAST_WAIT + spikes + spikes**2 / _LEAST_WAIT
 
 
-def _attempt(form: Form, latest: Iterate, most: int) -> Iterator[Iterate]:
+def _attempt(form: Form, op: Operator, latest: Iterate, most: int) -> Iterator[Iterate]:
     """Pauses with the `latest` iterate, since its own points are worse until the last."""
     penalty, data = form.terms
     assert data.offset is not None
-    op, y = data.maps[0], data.offset
-    op, y = (SplitRows(op), split_parts(y)) if data.is_complex else (op, y)
-    real = replace(data, maps={0: (A := _Metered(op, most))}, offset=y, is_complex=False)
-    if (exact := working_sets(replace(form, terms=(penalty, real)), A)) is None:
+    if isinstance(data.function, Bounded):
+        A = _Metered(SplitRows(op) if op.complex_output else op, most)
+        fetched = FetchedSet(A, data.offset)
+    else:
+        op, y = (SplitRows(op), split_parts(data.offset)) if data.is_complex else (op, data.offset)
+        data = replace(data, maps={0: (A := _Metered(op, most))}, offset=y, is_complex=False)
+        fetched = FetchedSet(A, A.apply_adjoint(y))
+    if (exact := working_sets(replace(form, terms=(penalty, data)), fetched)) is None:
         return
     try:
         for iterate in exact.iterates(WarmStart()):
@@ -86,7 +99,7 @@ def _attempt(form: Form, latest: Iterate, most: int) -> Iterator[Iterate]:
     except TooLargeError:
         return
     slope, dual = point.duals
-    answer = Point(point.x, [slope, joined_parts(dual) if data.is_complex else dual])
+    answer = Point(point.x, [slope, joined_parts(dual) if form.terms[1].is_complex else dual])
     yield Iterate(lambda: answer, steps=0)
 
 

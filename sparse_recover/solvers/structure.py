@@ -14,6 +14,7 @@ from sparse_recover.operators.algebra import (
     OnReal,
     factors_of,
     product,
+    same_factors,
     split_multiple,
     unrestricted,
 )
@@ -167,3 +168,11 @@ def _central_response(gram: Map, op: Operator, unknown: Unknown) -> Array:
     response = np.abs(scipy.fft.fftn(gram(impulse.reshape(-1)).reshape(op.dims)))
     envelope = scipy.ndimage.maximum_filter(response, 5, mode="wrap")
     return np.maximum(scipy.ndimage.uniform_filter(envelope, 3, mode="wrap"), 0)
+
+
+def gram_root(op: Operator) -> Operator | None:
+    """A, if `op` is written as Aᴴ A."""
+    factors = factors_of(op)
+    half = len(factors) // 2
+    A = product(*factors[half:])
+    return A if half and same_factors(factors[:half], factors_of(A.H)) else None

@@ -8,13 +8,13 @@ import scipy.sparse
 
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import factors_of, product
-from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix, stored_matrix
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.products import is_large_single
 from sparse_recover.solvers import explicit
 from sparse_recover.solvers.coefficients import on_coefficients, penalty_and_data
 from sparse_recover.solvers.explicit.pursuit import Pairs
+from sparse_recover.solvers.explicit.working_set import WorkingSet
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import (
     Bounded,
@@ -35,7 +35,7 @@ _Solver = tuple[str, Callable[[Array | None], Pairs]]
 _MOST_STEPS, _MOST_ROWS = 150, 4000
 
 
-def working_sets(form: Form, fetched: Operator | None = None) -> Method | None:
+def working_sets(form: Form, fetched: WorkingSet | None = None) -> Method | None:
     """`fetched` stands in for the data's matrix, and gives its columns one at a time."""
     if not form.is_penalised_fit:
         return None
@@ -94,12 +94,12 @@ def working_sets_in_basis(form: Form) -> Method | None:
     return on_coefficients(form, penalty, data, B, working_sets)
 
 
-def _solver(data: Term, weights: Array, nonneg: bool, fetched: Operator | None) -> _Solver | None:
+def _solver(data: Term, weights: Array, nonneg: bool, fetched: WorkingSet | None) -> _Solver | None:
     f, y = data.function, data.offset
     assert y is not None
     if isinstance(f, Bounded) and f.group == 1:
-        A, source = _gram_factor(data), data.offset_source
-        if A is None or source is None:
+        A, source = fetched or _gram_factor(data), data.offset_source
+        if A is None or (source is None and not fetched):
             return None
         bounds = np.full(data.size, f.bounds)
         return "the Dantzig selector", lambda start: explicit.dantzig_iterates(
@@ -124,7 +124,7 @@ def _solver(data: Term, weights: Array, nonneg: bool, fetched: Operator | None) 
 
 
 def _within_budget(
-    data: Term, weights: Array, budget: float, fetched: Operator | None
+    data: Term, weights: Array, budget: float, fetched: WorkingSet | None
 ) -> _Solver | None:
     f, y, A = data.function, data.offset, fetched or explicit_matrix(data.maps[0])
     if not isinstance(f, SumSquares) or A is None or y is None or budget <= 0:

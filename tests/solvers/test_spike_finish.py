@@ -73,3 +73,18 @@ def test_the_steps_go_on_where_the_finish_gives_up(monkeypatch):
     assert plain.status == "optimal"
     assert plain.iterations > 3 * finished.iterations
     assert plain.value == pytest.approx(finished.value, rel=1e-4)
+
+
+@pytest.mark.parametrize("nonneg", [False, True])
+@pytest.mark.parametrize("name", INSTRUMENTS)
+def test_dantzig_selector_agrees_with_a_conic_solver(name, nonneg):
+    A = INSTRUMENTS[name]
+    y, matrix = observed(A)[0].ravel(), A.todense()
+    result = sr.dantzig(A, y, bound=0.2, real=True, nonneg=nonneg, solver="matrix-free", tol=1e-7)
+    assert result.status == "optimal"
+    assert result.iterations < 600
+    x, rows = cp.Variable(A.shape[1], nonneg=nonneg), np.concatenate([matrix.real, matrix.imag])
+    r = cp.Variable(len(rows))
+    constraints = [r == rows @ x - np.concatenate([y.real, y.imag]), cp.abs(rows.T @ r) <= 0.2]
+    expected = cp.Problem(cp.Minimize(cp.norm1(x)), constraints).solve("CLARABEL")
+    assert result.value == pytest.approx(expected, rel=1e-5)

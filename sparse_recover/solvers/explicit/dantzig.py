@@ -21,7 +21,7 @@ from sparse_recover.solvers.explicit.simplex import (
 from sparse_recover.solvers.explicit.working_set import (
     MOST_ENTRIES,
     WORK_PER_ITERATE,
-    WorkingSet,
+    as_working_set,
     paced,
     with_room,
 )
@@ -35,7 +35,7 @@ _ROUNDINGS = (1e-14, 1e-12, 1e-10, 1e-8)
 
 
 def dantzig_iterates(
-    A: Any, y: Array, bounds: Array, weights: Array, nonneg: bool, start: Array | None = None
+    A: Any, y: Any, bounds: Array, weights: Array, nonneg: bool, start: Array | None = None
 ) -> Iterator[tuple[Array, Array]]:
     """Yield (x, u) on the way to the least Σ weights·|x| with |Aᵀ(Ax − y)| ≤ bounds.
 
@@ -43,7 +43,7 @@ def dantzig_iterates(
     """
     solver = DantzigSolver(A, y, bounds, weights, nonneg)
     if start is not None:
-        solver.add(solver.working.worst_outside(np.abs(start) * solver.working.norms, len(y)))
+        solver.add(solver.working.worst_outside(np.abs(start) * solver.working.norms, A.shape[0]))
     for _ in paced(solver.rounds(1.0)):
         yield solver.solution(), solver.multiplier()
     yield solver.solution(), solver.multiplier()
@@ -56,8 +56,8 @@ class DantzigSolver:
     its bound or the dual's.
     """
 
-    def __init__(self, A: Any, y: Array, bounds: Array, weights: Array, nonneg: bool) -> None:
-        self.working, self.y, self.nonneg = WorkingSet(A, y), y, bool(nonneg)
+    def __init__(self, A: Any, y: Any, bounds: Array, weights: Array, nonneg: bool) -> None:
+        self.working, self.rows, self.nonneg = as_working_set(A, y), A.shape[0], bool(nonneg)
         self.bounds, self.weights = (a * self.working.inverse_norms for a in (bounds, weights))
         self.limits = np.stack([self.bounds, self.weights])
         self.values, self.signs = np.zeros((2, 0)), np.zeros((2, 0))
@@ -120,7 +120,8 @@ class DantzigSolver:
             self.limits = limits
             yield self.working.round_work(new)
             fit, dual = self.values @ self.working.atoms
-            self.fields = self.working.correlations(np.stack([fit - self.y, -dual]))
+            self.fields = self.working.correlations(np.stack([fit, -dual]))
+            self.fields[0] -= self.working.with_y
             if status == INFEASIBLE:
                 relief = -self.working.correlations(ray[VALUES] @ self.working.atoms)
                 new = self.working.worst_outside(relief, _LEAST_GROWTH)
@@ -153,11 +154,11 @@ class DantzigSolver:
             gram, self.inverse, self.members, self.signs, self.rank, self.nonneg, self.rounding
         )
         point, goal = self._starting_point(), self._goal(basis, limits)
-        pivots = 5 + min(size, WORK_PER_ITERATE // (1 + 4 * size * min(size, len(self.y))))
+        pivots = 5 + min(size, WORK_PER_ITERATE // (1 + 4 * size * min(size, self.rows)))
         for _ in range(2 + _MOST_PIVOTS_PER_ATOM * size // pivots):
             before = self.signs.copy()
             status = pivot_towards(basis, point, goal, ray, pivots)
-            if not np.isfinite(goal).all() or self.rank[0] > len(self.y):
+            if not np.isfinite(goal).all() or self.rank[0] > self.rows:
                 break
             self.values = goal[:, VALUES].copy()
             if status != UNFINISHED and np.array_equal(before, self.signs):

@@ -22,10 +22,10 @@ class FetchedSet(WorkingSet):
     A: Operator
     has_unit_atoms = False
 
-    def __init__(self, A: Operator, y: Array) -> None:
-        products = A.apply_adjoint(y)
+    def __init__(self, A: Operator, products: Array) -> None:
+        """`products` are the columns' inner products with the data."""
         rows, values = sparse_column(A, int(np.abs(products).argmax()))
-        self.A, self.is_sparse = A, rows.size <= _FULLEST_SPARSE * y.size
+        self.A, self.is_sparse = A, rows.size <= _FULLEST_SPARSE * A.shape[0]
         self._start(np.full(products.size, length(values) ** 2), products)
 
     def worst_outside(self, excess: Array, most: int) -> Array:
@@ -49,7 +49,7 @@ class FetchedSet(WorkingSet):
         self._atoms = scipy.sparse.vstack([self._atoms, block], format="csr")
 
     def correlations(self, vector: Array) -> Array:
-        return self.A.apply_adjoint(vector) * self.inverse_norms
+        return np.apply_along_axis(self.A.apply_adjoint, -1, vector) * self.inverse_norms
 
     def round_work(self, new: Array) -> int:
         return (1 + new.size) * _PASSES * sum(self.A.shape)

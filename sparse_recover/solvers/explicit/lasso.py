@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import Array, length
-from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.explicit.active_set import (
     ROUNDING,
     TIE,
@@ -16,12 +15,11 @@ from sparse_recover.solvers.explicit.active_set import (
     improve,
 )
 from sparse_recover.solvers.explicit.factor import Factor
-from sparse_recover.solvers.explicit.fetched import FetchedSet
 from sparse_recover.solvers.explicit.screen import Screen
 from sparse_recover.solvers.explicit.working_set import (
     MOST_ENTRIES,
     WORK_PER_ITERATE,
-    WorkingSet,
+    as_working_set,
     paced,
     padded,
     with_room,
@@ -64,7 +62,7 @@ class LassoSolver:
         start: Array | None = None,
         small: int = _SMALL,
     ) -> None:
-        self.working = FetchedSet(A, y) if isinstance(A, Operator) else WorkingSet(A, y)
+        self.working = as_working_set(A, y)
         self._screen = Screen(self.working, one_sided=nonneg)
         self.y, self.y_norm, self.nonneg = y, length(y), bool(nonneg)
         self.weights = weights * self.working.inverse_norms

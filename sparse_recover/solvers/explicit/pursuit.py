@@ -77,8 +77,8 @@ def budget_iterates(A: Any, y: Array, budget: float, weights: Array) -> Pairs:
     def goal(_: float, slope: float, cost: float) -> float:
         return max(cost - budget, 0) / slope**2 if slope else 0.0
 
-    for x, _ in _Search(LassoSolver(A, y, weights, False), goal).iterates():
-        yield x, A @ x - y
+    for x, _ in _Search(solver := LassoSolver(A, y, weights, False), goal).iterates():
+        yield x, solver.working.A @ x - y
 
 
 class _Search:

@@ -36,7 +36,7 @@ class WorkingSet:
         self.inverse_norms = 1 / np.where(self.norms > 0, self.norms, np.inf)
         self.with_y = products * self.inverse_norms
         self.columns, self._available = np.empty(0, np.intp), self.norms > 0
-        rows, columns = self.A.shape
+        rows, columns = self.shape = self.A.shape
         reserved = min(2 * rows, columns, RESERVED_ATOMS, MOST_ENTRIES // rows)
         self._atoms = (
             scipy.sparse.csr_array((0, rows)) if self.is_sparse else np.empty((reserved, rows))
@@ -101,6 +101,11 @@ class WorkingSet:
         full = np.zeros(self.A.shape[1])
         full[self.columns] = coefficients * self.inverse_norms[self.columns]
         return full
+
+
+def as_working_set(A: Any, y: Any) -> WorkingSet:
+    """Solvers take a matrix, or an empty working set that finds its columns some other way."""
+    return A if isinstance(A, WorkingSet) else WorkingSet(A, y)
 
 
 def gather_columns(A: Array, columns: Array, scales: Array, out: Array) -> None:
