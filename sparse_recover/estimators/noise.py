@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Any, overload
 
 import numpy as np
@@ -21,7 +22,7 @@ _WAVELETS = ("haar", "db3")
 # With fewer coefficients, dropping half of them costs more than edges do.
 _LEAST_TO_SELECT = 256
 _LEAST_RESTLESS = 32
-# This many coefficients give the level to 1%, so those at odd shifts are then left out.
+# This many coefficients give the level to 1%, so every other shift is then left out.
 _PLENTY = 16_000
 _MOST_CHANNELS, _LEAST_SIDE = 4, 16
 
@@ -138,7 +139,7 @@ def _quiet_details(y: Array, wavelet: str, flat: Array | None) -> Array:
     del means
     details = _separable(y, high, axes, step)
     if flat is not None:
-        kept = ~flat[tuple(slice(None, None, step if k in axes else 1) for k in range(y.ndim))]
+        kept = reduce(partial(_thinned, step=step), axes, ~flat)
         details, activity = details[kept], activity[kept]
     if details.size < _LEAST_TO_SELECT:
         return details
@@ -151,8 +152,14 @@ def _separable(x: Array, taps: Array, axes: Sequence[int], step: int) -> Array:
     """Filtered along the axes, and kept at every `step`-th place on them."""
     for axis in axes:
         x = filtered(x, axis, taps, np.arange(taps.size) - taps.size // 2)
-        x = np.ascontiguousarray(x[(*[slice(None)] * axis, slice(None, None, step))])
+        x = _thinned(x, axis, step)
     return x
+
+
+def _thinned(x: Array, axis: int, step: int) -> Array:
+    """Even places, then odd ones from the middle on, in case the samples come in pairs."""
+    places = np.arange(0, x.shape[axis] - 1, step)
+    return x if step == 1 else x.take(places + (places > x.shape[axis] / 2), axis)
 
 
 def _median(values: Array) -> float:

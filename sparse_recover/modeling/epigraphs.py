@@ -76,6 +76,8 @@ def _are_readable(variable: cp.Variable, floors: list[cp.Expression]) -> bool:
         fits = floors[0].shape == variable.shape or not variable.shape
         return fits and not floors[0].is_affine()
     is_pair = len(floors) == 2 and all(floor.is_affine() for floor in floors)
+    # Any other constant may stand for no floor at all, and would then drown the rest.
+    is_pair &= not any(floor.is_constant() and np.any(floor.value) for floor in floors)
     shapes = {floor.shape for floor in floors if floor.shape or not floor.is_constant()}
     # An infinite constant drops entries, which would leave them no dual.
     constants = (node for floor in floors for node in floor.constants() + floor.parameters())

@@ -111,7 +111,7 @@ class _Reader:
                 self.duals[other.id] = len(self.terms) - 1, lambda y: weights.ravel() - share(y)
             return True
         self._add_pieces(read(cap.lowest, weights), is_inside=True)
-        if first.shape == weights.shape:
+        if first.size == weights.size:
             self.duals[first.id] = None, lambda _: weights
         else:
             self.duals[first.id] = len(self.terms) - 1, partial(_shared, weights.item(), first.size)

@@ -82,7 +82,7 @@ class Spectrum:
 
     def on_real(self) -> Spectrum | None:
         """The real part of this matrix, which is how it acts on real unknowns."""
-        if self.rotation is not None and self.rotation.complex_output:
+        if self.rotation is not None and self.rotation.dtype.kind == "c":
             return None
         if self.basis != "fft":
             return self

@@ -22,7 +22,7 @@ import numpy as np
 from sparse_recover.arrays import Array, inner, length, separation, sketch
 from sparse_recover.solvers.absorbing import Absorber, choose_absorber
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Box, NormInf
+from sparse_recover.solvers.functions import Box, NormInf, Poisson
 from sparse_recover.solvers.functions.groups import group_norms
 from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
 from sparse_recover.solvers.readings import (
@@ -176,6 +176,9 @@ class Certifier:
         stretch = max([1.0, *(a.term.function.dual_gauge(stationary[a.index]) for a in absorbers)])
         own = [absorber for absorber in absorbers if absorber.term.sole]
         is_simple = len(form.terms) <= 2 and all(a.operator.row_gain for a in own)
+        # Beside counts, a light penalty makes that bound lag far behind. Only TV's is tight.
+        counts = [term for term in form.terms if isinstance(term.function, Poisson)]
+        is_simple &= all(obeys_maximum_principle(form, term) for term in counts)
         if stretch > 1 and math.isfinite(stretch) and is_simple and not (unabsorbed or form.linear):
             scaled, index = fenchel([y * (1 / stretch) for y in stationary]), absorbers[0].index
             self._stretch = stretch

@@ -84,6 +84,9 @@ class Method:
     def after(self, words: str) -> Method:
         return replace(self, description=f"{words} {self.description}")
 
+    def afresh(self) -> Method:
+        return replace(self, iterates=lambda _: self.iterates(WarmStart()))
+
     def at_most(self, iterations: int | None) -> Method:
         return replace(self, iterates=lambda warm: islice(self.iterates(warm), iterations))
 

@@ -38,7 +38,8 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     # On a large sparse matrix, sweeps cost far less than the exact method's dense Gram matrix.
     descent = block_descent(form, tol) if not exact or _is_large_and_sparse(form) else None
     if descent or exact:
-        yield from filter(None, (descent, exact))
+        # Where descent fails, the weight is tiny, and is best approached afresh from larger ones.
+        yield from filter(None, (descent, exact.afresh() if descent and exact else exact))
         if dense_steps(form):
             yield dense_interior_point(form)
     elif (change := without_free_block(form)) and (steps := _on_orthonormal(change.form, tol)):
@@ -75,7 +76,7 @@ def _specialists(form: Form, tol: float) -> Iterator[Method]:
     elif change := unweighted(form):
         yield from map(change.steering, nested_variation(change.form))
     elif method := projected_dantzig(form, tol) or coefficient_steps(form, tol):
-        yield with_spike_finish(form, method)
+        yield with_spike_finish(form, method, tol)
     else:
         yield from nested_variation(form)
 
@@ -91,7 +92,7 @@ def _on_orthonormal(form: Form, tol: float) -> Method | None:
 def general(form: Form, tol: float) -> Method:
     if change := unweighted(form):
         return change.steering(splitting(change.form))
-    return with_spike_finish(form, with_sparse_finish(form, splitting(form), tol))
+    return with_spike_finish(form, with_sparse_finish(form, splitting(form), tol), tol)
 
 
 def _is_large_and_sparse(form: Form) -> bool:

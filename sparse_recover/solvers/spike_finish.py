@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Shape
+from sparse_recover.arrays import Array, Shape, is_complex
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.lowering import TooLargeError
 from sparse_recover.operators.matrix import Matrix
@@ -27,6 +27,7 @@ from sparse_recover.solvers.functions import (
     SumSquares,
 )
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.phased_atoms import phased_rounds
 from sparse_recover.solvers.structure import gram_root
 from sparse_recover.solvers.working_sets import working_sets
 
@@ -35,7 +36,7 @@ _LEAST_WAIT, _MOST_NONZEROS = 40, 200_000
 _PATIENCE = 20
 
 
-def with_spike_finish(form: Form, method: Method) -> Method:
+def with_spike_finish(form: Form, method: Method, tol: float) -> Method:
     """`method`, with one attempt at the finish if the form suits it."""
     if (op := _instrument(form := method.form or form)) is None:
         return method
@@ -47,7 +48,7 @@ def with_spike_finish(form: Form, method: Method) -> Method:
             if count >= due:
                 wait = _wait(iterate.point().x[0], op.dims)
                 if count >= wait:
-                    yield from _attempt(form, op, iterate, _PATIENCE * count)
+                    yield from _attempt(form, op, iterate, _PATIENCE * count, tol)
                     break
                 due = min(max(1.3 * count, wait), 3 * count)
         yield from steps
@@ -58,17 +59,22 @@ def with_spike_finish(form: Form, method: Method) -> Method:
 
 def _instrument(form: Form) -> Operator | None:
     """The operator whose columns the finish needs, if the form suits it."""
-    if not form.is_penalised_fit or form.unknowns[0].is_complex:
+    if not form.is_penalised_fit or form.terms[1].offset is None:
         return None
     penalty, data = form.terms
-    if not isinstance(penalty.function, Norm1 | Norm1Ball | Box) or data.offset is None:
-        return None
-    if isinstance(data.function, Bounded):
-        op = None if data.is_complex else gram_root(data.maps[0])
+    f, op = penalty.function, data.maps[0]
+    is_euclidean = isinstance(data.function, SumSquares | Norm2 | Norm2Ball)
+    if penalty.is_complex:
+        is_plain = isinstance(f, Norm1) and f.group == 1 and np.all(f.weights)
+        return op if is_plain and is_euclidean and op.clinear and not data.is_equality else None
+    if isinstance(data.function, Bounded) and not data.is_complex:
+        found = gram_root(op)
     else:
-        op = data.maps[0] if isinstance(data.function, SumSquares | Norm2 | Norm2Ball) else None
-    # On a given matrix, the exact method came first.
-    return None if isinstance(op, Matrix) else op
+        found = op if is_euclidean else None
+    # On a given real matrix, the exact method came first.
+    return (
+        found if isinstance(f, Norm1 | Norm1Ball | Box) and not isinstance(found, Matrix) else None
+    )
 
 
 def _wait(x: Array, grid: Shape) -> float:
@@ -76,44 +82,44 @@ def _wait(x: Array, grid: Shape) -> float:
     if np.count_nonzero(x) > _MOST_NONZEROS:
         return math.inf
     spikes = int(np.count_nonzero(peaks(np.abs(x), grid)))
-    return _LEAST_WAIT + spikes + spikes**2 / _LEAST_WAIT
+    return (_LEAST_WAIT + spikes + spikes**2 / _LEAST_WAIT) * (3 if is_complex(x) else 1)
 
 
-def _attempt(form: Form, op: Operator, latest: Iterate, most: int) -> Iterator[Iterate]:
+def _attempt(form: Form, op: Operator, latest: Iterate, most: int, tol: float) -> Iterator[Iterate]:
     """Pauses with the `latest` iterate, since its own points are worse until the last."""
+    A, answer = _Metered(op, most), None
+    points = phased_rounds(form, A, tol) if form.unknowns[0].is_complex else _real_rounds(form, A)
+    try:
+        for point in points:
+            answer = point
+            yield replace(latest, steps=0, figures=None)
+    except TooLargeError:
+        return
+    if answer is not None:
+        yield Iterate(lambda: answer)
+
+
+def _real_rounds(form: Form, A: Operator) -> Iterator[Point]:
     penalty, data = form.terms
     assert data.offset is not None
     if isinstance(data.function, Bounded):
-        A = _Metered(SplitRows(op) if op.complex_output else op, most)
-        fetched = FetchedSet(A, data.offset)
+        real, fetched = data, FetchedSet(SplitRows(A) if A.complex_output else A, data.offset)
     else:
-        op, y = (SplitRows(op), split_parts(data.offset)) if data.is_complex else (op, data.offset)
-        data = replace(data, maps={0: (A := _Metered(op, most))}, offset=y, is_complex=False)
+        A, y = (SplitRows(A), split_parts(data.offset)) if data.is_complex else (A, data.offset)
+        real = replace(data, maps={0: A}, offset=y, is_complex=False)
         fetched = FetchedSet(A, A.apply_adjoint(y))
-    if (exact := working_sets(replace(form, terms=(penalty, data)), fetched)) is None:
-        return
-    try:
-        for iterate in exact.iterates(WarmStart()):
-            point = iterate.point()
-            yield replace(latest, steps=A.iterations(), figures=None)
-    except TooLargeError:
-        return
-    slope, dual = point.duals
-    answer = Point(point.x, [slope, joined_parts(dual) if form.terms[1].is_complex else dual])
-    yield Iterate(lambda: answer, steps=0)
+    exact = working_sets(replace(form, terms=(penalty, real)), fetched)
+    for iterate in exact.iterates(WarmStart()) if exact else ():
+        x, (slope, dual) = iterate.point().x, iterate.point().duals
+        yield Point(x, [slope, joined_parts(dual) if data.is_complex else dual])
 
 
 class _Metered(Operator):
-    """A real operator that allows only so many products."""
+    """An operator that allows only so many products."""
 
     def __init__(self, inner: Operator, most: int) -> None:
-        self._inner, self._left, self._noted = inner, most, most
-        super().__init__(inner.dims, inner.shape[:1])
-
-    def iterations(self) -> int:
-        """The pairs of products since the last call."""
-        used, self._noted = self._noted - self._left, self._left
-        return used // 2
+        self._inner, self._left = inner, most
+        super().__init__(inner.dims, inner.shape[:1], complex_output=inner.complex_output)
 
     def _spend(self) -> None:
         self._left -= 1
@@ -122,8 +128,8 @@ class _Metered(Operator):
 
     def _forward(self, x: Array) -> Array:
         self._spend()
-        return self._inner.apply(x).real
+        return self._inner.apply(x)
 
     def _backward(self, y: Array) -> Array:
         self._spend()
-        return self._inner.apply_adjoint(y).real
+        return self._inner.apply_adjoint(y)

@@ -68,3 +68,8 @@ def test_a_small_clean_object_in_a_masked_background(radius):
     i, j = np.indices((64, 64))
     y = (1 + np.sin(i / 3) * np.cos(j / 2)) * (np.hypot(i - 32, j - 32) < radius)
     assert sr.estimate_sigma(y) < 0.002
+
+
+def test_a_long_record_of_doubled_samples_gives_one_level_at_either_parity():
+    doubled = np.repeat(np.random.default_rng(0).standard_normal(40_000), 2)
+    assert sr.estimate_sigma(doubled[1:]) == pytest.approx(sr.estimate_sigma(doubled), rel=0.1)

@@ -28,8 +28,9 @@ def models():
         "two sides of a residual": (cp.sum(s) + ridge, [s >= A @ x - Y, s >= Y - A @ x]),
         "uneven sides": (cp.sum(s) + 9 * ridge, [s >= 3 * r, s >= -r]),
         "slack with a sign": (cp.sum(slack) + 9 * ridge, [slack >= 1 - cp.multiply(Y, A @ x)]),
-        "slack above a constant": (cp.sum(s) + 9 * ridge, [s >= 0.1, s >= r]),
+        "slack above zero": (cp.sum(s) + 9 * ridge, [s >= 0, s >= r]),
         "a norm": (2 * t + cp.norm1(x), [cp.norm(r) <= t]),
+        "one entry": (2 * t + fit, [cp.square(x[:1] - 9) + cp.abs(x[:1]) <= t]),
         "a sum": (t, [t >= fit + cp.norm1(x) + 1]),
         "the largest": (t + 9 * ridge, [cp.abs(r) <= t]),
         "the largest group": (t + fit, [groups <= t]),
@@ -69,6 +70,7 @@ def held_otherwise():
         "in a term": (fit + cp.sum(u) + cp.sum_squares(u - 2), sides),
         "on both sides": (fit + cp.sum(u), [x + u[0] / 2 <= u, -x <= u]),
         "three floors": (fit + cp.sum(u), [*sides, u >= 0.1]),
+        "a far floor": (cp.sum_squares(x - 1) + cp.sum(u), [x <= u, u >= -1e6]),
         "pulled up": (fit + (WEIGHTS - 1.1) @ u, [*sides, u <= 5]),
         "an infinite floor": (
             fit + cp.sum(u) + cp.norm1(x),

@@ -25,6 +25,10 @@ def twice_a_column(x):
     return np.c_[TALL, TALL[:, 0]] @ x[:101] - random_array(400, seed=1)
 
 
+def two_targets(x):
+    return cp.sum_squares(TALL[:12, :60] @ x[:60] - 1) + cp.sum_squares(x[:3]) + cp.norm1(x[:3] - 1)
+
+
 def endless_models(slope):
     x, t, v = cp.Variable(IMAGE.shape), cp.Variable(), cp.Variable(400)
     return {
@@ -34,6 +38,8 @@ def endless_models(slope):
         "unseen": (cp.sum_squares(x[MASK] - IMAGE[MASK]) - slope * cp.sum(x), [x >= 0]),
         "in no term": (denoising(x) - slope * t, []),
         "ceiling": (denoising(x) - slope * t, [x <= t]),
+        "inside the signs": (two_targets(v) - slope * cp.sum(v[:60]), [v[:60] >= 0]),
+        "beside a far bound": (two_targets(v) - slope * cp.sum(v[:60]), [v[:60] >= -1e6]),
         "squares": (cp.sum_squares(twice_a_column(v)) + slope * v[0], [v[1:5] >= -1]),
         "absolute values": (cp.norm1(twice_a_column(v)) + slope * v[0], []),
     }

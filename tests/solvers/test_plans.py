@@ -357,3 +357,12 @@ def test_sparse_parts_in_like_frames_are_solved_as_one_dictionary(sampling, gain
     assert sr.solve(result.problem).iterations <= result.iterations / 2
     assert_agrees(result, "")
     assert multiplier == pytest.approx(ball.dual_value, rel=1e-2)
+
+
+def test_real_coefficients_of_a_complex_frame_behind_weights():
+    image, C = sr.shepp_logan(32), sr.Curvelet((32, 32))
+    weights, c = 10 ** np.tanh(random_array(image.shape)), cp.Variable(C.dimsd)
+    result = solve(cp.sum_squares(cp.multiply(weights, C.H @ c - image)) + 0.1 * cp.norm1(c))
+    assert result.status == "optimal"
+    residual = weights**2 * (C.H @ c.value - image)
+    assert abs(2 * (C @ residual).real).max() == pytest.approx(0.1, rel=1e-2)

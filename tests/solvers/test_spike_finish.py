@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import sparse_recover as sr
 from sparse_recover.solvers import spike_finish
@@ -39,7 +40,7 @@ def test_agrees_with_the_solver_for_the_dense_matrix(name, model):
     (y, noise), x, flat = observed(A), cp.Variable(A.dims), cp.Variable(A.shape[1])
     result = solve(*MODELS[model](x, A @ x - y, noise), solver="matrix-free", tol=1e-7)
     assert result.status == "optimal"
-    assert result.iterations < 600
+    assert result.iterations < 400
     assert np.count_nonzero(x.value) < 40
     matrix = A.todense()
     rows, data = (np.concatenate([a.real, a.imag]) for a in (matrix, y))
@@ -82,9 +83,27 @@ def test_dantzig_selector_agrees_with_a_conic_solver(name, nonneg):
     y, matrix = observed(A)[0].ravel(), A.todense()
     result = sr.dantzig(A, y, bound=0.2, real=True, nonneg=nonneg, solver="matrix-free", tol=1e-7)
     assert result.status == "optimal"
-    assert result.iterations < 600
+    assert result.iterations < 400
     x, rows = cp.Variable(A.shape[1], nonneg=nonneg), np.concatenate([matrix.real, matrix.imag])
     r = cp.Variable(len(rows))
     constraints = [r == rows @ x - np.concatenate([y.real, y.imag]), cp.abs(rows.T @ r) <= 0.2]
     expected = cp.Problem(cp.Minimize(cp.norm1(x)), constraints).solve("CLARABEL")
     assert result.value == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("model", ["lasso", "ball", "root"])
+@pytest.mark.parametrize("name", ["line", "low-pass"])
+def test_complex_spikes_agree_with_a_conic_solver(name, model):
+    A = INSTRUMENTS[name]
+    noise, x = 0.02 * random_array(A.dimsd, True), cp.Variable(A.dims, complex=True)
+    y = A @ sparse_signal(A.shape[1], 6, True) + noise
+    result = solve(
+        *MODELS[model](x, A @ x - y, np.linalg.norm(noise)), solver="matrix-free", tol=1e-6
+    )
+    assert result.status == "optimal"
+    assert result.iterations < 400
+    assert np.count_nonzero(x.value) < 60
+    matrix, r, z = A.todense(), cp.Variable(y.size, complex=True), cp.Variable(A.dims, complex=True)
+    objective, constraints = MODELS[model](z, r, np.linalg.norm(noise))
+    problem = cp.Problem(cp.Minimize(objective), [*constraints, r == csr_array(matrix) @ z - y])
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-5)
