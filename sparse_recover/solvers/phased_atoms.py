@@ -4,13 +4,14 @@ A complex entry is a sum of positive multiples of phases. So each round solves t
 problem on the atoms so far, then adds one at each peak of the correlations, in the peak's phase.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
-from sparse_recover.arrays import Array
+from sparse_recover.arrays import Array, length
 from sparse_recover.operators.algebra import Identity
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import column_of
@@ -30,6 +31,8 @@ _MOST_ROUNDS, _MOST_ENTRIES = 60, 2**22
 _LEAST_SHARE = 0.1
 # An idle atom stays while its pull is within this multiple of the worst excess.
 _NEAR = 4
+# A ball is out of reach if a round leaves more than this share of the misfit.
+_LEAST_GAIN = 0.9
 
 
 def phased_rounds(form: Form, A: Operator, tol: float) -> Iterator[Point]:
@@ -41,7 +44,7 @@ def phased_rounds(form: Form, A: Operator, tol: float) -> Iterator[Point]:
     column = cache(partial(column_of, A))
     places, phases, sizes = np.empty(0, int), np.empty(0, complex), np.empty(0)
     pull = A.apply_adjoint(joined_parts(y)) / weights
-    excess = np.abs(pull)
+    excess, last_misfit = np.abs(pull), math.inf
     for _ in range(_MOST_ROUNDS):
         new = np.flatnonzero(peaks(excess, A.dims) & (excess > _LEAST_SHARE * excess.max()))
         places, phases = np.append(places, new), np.append(phases, np.sign(pull[new]))
@@ -55,6 +58,9 @@ def phased_rounds(form: Form, A: Operator, tol: float) -> Iterator[Point]:
         yield Point([x], [slope, joined_parts(dual)])
         if data.function.violation(missed := y - atoms @ sizes, data.offset_norm, 0.0) > tol / 2:
             # These atoms cannot reach the ball, and their dual says nothing.
+            if (misfit := length(missed)) > _LEAST_GAIN * last_misfit:
+                break
+            last_misfit = misfit
             excess = np.abs(pull := A.apply_adjoint(joined_parts(missed)) / weights)
             continue
         excess = np.abs(pull := slope / weights) - 1

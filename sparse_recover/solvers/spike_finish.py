@@ -31,7 +31,9 @@ from sparse_recover.solvers.phased_atoms import phased_rounds
 from sparse_recover.solvers.structure import gram_root
 from sparse_recover.solvers.working_sets import working_sets
 
-_LEAST_WAIT, _MOST_NONZEROS = 40, 200_000
+_LEAST_WAIT = 40
+# An iterate with more non-zeros than this number, or this share, is not made of spikes.
+_MOST_NONZEROS, _FULLEST = 200_000, 0.75
 # The finish gives up after this many products for each iteration that it waited.
 _PATIENCE = 20
 
@@ -79,7 +81,7 @@ def _instrument(form: Form) -> Operator | None:
 
 def _wait(x: Array, grid: Shape) -> float:
     """The iterations that come before the finish: about half of what it would cost."""
-    if np.count_nonzero(x) > _MOST_NONZEROS:
+    if np.count_nonzero(x) > min(_MOST_NONZEROS, _FULLEST * x.size):
         return math.inf
     spikes = int(np.count_nonzero(peaks(np.abs(x), grid)))
     return (_LEAST_WAIT + spikes + spikes**2 / _LEAST_WAIT) * (3 if is_complex(x) else 1)
