@@ -194,11 +194,10 @@ class _Run:
             # It has no dual to price a violation with, so it may have none.
             if flatter.gap <= self.settings.tol and not (flatter.violation or flatter.needs_polish):
                 point, certificate = flat, flatter
-        if lower := self._slide.lower(
-            point, certificate, self.settings.tol, self.outcome.iterations
-        ):
+        tol, taken = self.settings.tol, self.outcome.iterations
+        if lower := self._slide.lower(point, certificate, tol, taken):
             point, self.has_slid = lower, True
-            certificate = replace(self._certifier(point, self.outcome.iterations), gap=math.inf)
+            certificate = replace(self._certifier(point, taken), gap=math.inf)
         if certificate.error <= self.settings.tol:
             point = self._certifier.with_balanced_duals(point)
         is_blunt = not self._method.is_exact and _SHARP < certificate.gap <= self.settings.tol

@@ -69,14 +69,12 @@ def _instrument(form: Form) -> Operator | None:
     if penalty.is_complex:
         is_plain = isinstance(f, Norm1) and f.group == 1 and np.all(f.weights)
         return op if is_plain and is_euclidean and op.clinear and not data.is_equality else None
-    if isinstance(data.function, Bounded) and not data.is_complex:
-        found = gram_root(op)
-    else:
-        found = op if is_euclidean else None
+    if not isinstance(f, Norm1 | Norm1Ball | Box):
+        return None
+    is_selector = isinstance(data.function, Bounded) and not data.is_complex
+    found = gram_root(op) if is_selector else op if is_euclidean else None
     # On a given real matrix, the exact method came first.
-    return (
-        found if isinstance(f, Norm1 | Norm1Ball | Box) and not isinstance(found, Matrix) else None
-    )
+    return None if isinstance(found, Matrix) else found
 
 
 def _wait(x: Array, grid: Shape) -> float:
