@@ -168,10 +168,11 @@ class Certifier:
 
         stationary, residuals, unabsorbed = self._absorb(readings, duals, sizes, total)
         absorbers = [absorber for absorber in self._absorbers if absorber is not None]
+        # A real penalty's dual is shown where two inequalities stated it.
         self._balanced = {
             k: stationary[k]
             for k, t in enumerate(form.terms)
-            if t.function.restricts or t.is_shaping
+            if t.function.restricts or (t.is_shaping and not t.is_complex)
         }
         stretch = max([1.0, *(a.term.function.dual_gauge(stationary[a.index]) for a in absorbers)])
         own = [absorber for absorber in absorbers if absorber.term.sole]
