@@ -158,8 +158,10 @@ def _separable(x: Array, taps: Array, axes: Sequence[int], step: int) -> Array:
 
 def _thinned(x: Array, axis: int, step: int) -> Array:
     """Even places, then odd ones from the middle on, in case the samples come in pairs."""
+    if step == 1:
+        return x
     places = np.arange(0, x.shape[axis] - 1, step)
-    return x if step == 1 else x.take(places + (places > x.shape[axis] / 2), axis)
+    return x.take(places + (places > x.shape[axis] / 2), axis)
 
 
 def _median(values: Array) -> float:

@@ -68,8 +68,10 @@ def known_matrix(op: Operator) -> Any:
     return op.sparse_matrix() if matrix is None else matrix
 
 
-def column_of(op: Operator, j: int) -> Array:
-    return op.apply(np.eye(1, op.shape[1], j)[0])
+def column_of(op: Operator, j: int, unit: complex = 1.0) -> Array:
+    x = np.zeros(op.shape[1], type(unit))
+    x[j] = unit
+    return op.apply(x)
 
 
 def formed_columns(op: Operator) -> Array:

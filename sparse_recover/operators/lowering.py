@@ -1,10 +1,14 @@
 """Operators as real sparse matrices, for conic solvers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.given import column_of
+from sparse_recover.operators.split_rows import split_parts
 
 # CVXPY and a conic solver hold about 200 bytes per non-zero, so this is 2 GB.
 MOST_NONZEROS = 10_000_000
@@ -48,21 +52,23 @@ def real_matrix(op: Operator, complex_input: bool, complex_output: bool) -> scip
     columns = [
         sparse_column(op, j, unit, complex_output) for unit in units for j in range(op.shape[1])
     ]
+    return side_by_side(columns, op.shape[0] * (1 + complex_output)).tocsr()
+
+
+def side_by_side(columns: Sequence[tuple[Array, Array]], rows: int) -> scipy.sparse.csc_array:
+    """The matrix of these results of `sparse_column`."""
     indices, values = zip(*columns, strict=True)
     starts = np.cumsum([0, *map(len, indices)])
-    shape = (op.shape[0] * (1 + complex_output), len(columns))
     parts = (np.concatenate(values), np.concatenate(indices), starts)
-    return scipy.sparse.csc_array(parts, shape).tocsr()
+    return scipy.sparse.csc_array(parts, (rows, len(columns)))
 
 
 def sparse_column(
     op: Operator, j: int, unit: complex = 1.0, complex_output: bool = False
 ) -> tuple[Array, Array]:
     """The rows and values of column j's non-zeros."""
-    x = np.zeros(op.shape[1], type(unit))
-    x[j] = unit
-    y = op.apply(x)
-    y = np.concatenate([y.real, y.imag]) if complex_output else y.real
+    y = column_of(op, j, unit)
+    y = split_parts(y) if complex_output else y.real
     # FFTs leave rounding noise where the matrix has zeros.
     rows = np.flatnonzero(np.abs(y) > 1e-14 * np.abs(y).max())
     return rows, y[rows]

@@ -123,14 +123,11 @@ class _Search:
 
     def _is_open(self, packed: Array) -> Array:
         """Where a move of these signs meets no bound."""
-        parts = np.split(packed, np.cumsum([*self._counts.values()])[:-1])
-        ends = (
-            np.where(part.real > 0, box.upper, box.lower)
-            for part, box in zip(
-                parts, (self._boxes.get(k, Box()) for k in self._counts), strict=True
-            )
-        )
-        return np.isinf(np.concatenate([*ends]))
+        ends = []
+        for block, part in self._parts(packed):
+            box = self._boxes.get(block, Box())
+            ends.append(np.where(part.real > 0, box.upper, box.lower))
+        return np.isinf(np.concatenate(ends))
 
     def direction(self, steps: int) -> list[Array] | None:
         """After that many steps in all. A small search is run to its end."""
@@ -146,10 +143,13 @@ class _Search:
         parts = (x.reshape(self._counts[k], -1) for k, x in blocks.items())
         return np.concatenate([x.sum(axis=1) / x.shape[1] ** 0.5 for x in parts])
 
+    def _parts(self, packed: Array) -> Iterator[tuple[int, Array]]:
+        edges = np.cumsum([*self._counts.values()])[:-1]
+        return zip(self._counts, np.split(packed, edges), strict=True)
+
     def _blocks(self, packed: Array) -> list[Array]:
         blocks = [unknown.zeros() for unknown in self._form.unknowns]
-        parts = np.split(packed, np.cumsum([*self._counts.values()])[:-1])
-        for block, part in zip(self._counts, parts, strict=True):
+        for block, part in self._parts(packed):
             unknown = self._form.unknowns[block]
             blocks[block] += unknown.cast(part) * (part.size / unknown.size) ** 0.5
         return blocks

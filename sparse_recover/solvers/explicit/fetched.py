@@ -7,7 +7,7 @@ import scipy.sparse
 from sparse_recover.arrays import Array, Shape, length
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import column_of
-from sparse_recover.operators.lowering import TooLargeError, sparse_column
+from sparse_recover.operators.lowering import TooLargeError, side_by_side, sparse_column
 from sparse_recover.solvers.explicit.working_set import MOST_ENTRIES, WorkingSet, with_room
 
 # Columns that fill more than this share of the rows are kept dense.
@@ -42,10 +42,8 @@ class FetchedSet(WorkingSet):
             for atom, j, scale in zip(self._atoms[self.size :], new, scales, strict=False):
                 atom[:] = scale * column_of(self.A, j)
             return
-        places, values = zip(*(sparse_column(self.A, j) for j in new), strict=True)
-        starts = np.cumsum([0, *map(len, places)])
-        parts = np.concatenate(values) * np.repeat(scales, np.diff(starts)), np.concatenate(places)
-        block = scipy.sparse.csr_array((*parts, starts), (new.size, rows))
+        columns = side_by_side([sparse_column(self.A, j) for j in new], rows)
+        block = scipy.sparse.diags_array(scales) @ columns.T
         self._atoms = scipy.sparse.vstack([self._atoms, block], format="csr")
 
     def correlations(self, vector: Array) -> Array:
