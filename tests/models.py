@@ -37,6 +37,10 @@ def ball(A, x):
     return cp.norm(A @ x - measure(A), "fro") <= 0.5
 
 
+def steepness(x):
+    return cp.norm(cp.reshape(sr.Gradient(SHAPE) @ x, (2, x.size), "C"), 2, axis=0)
+
+
 # Each model maps an operator and a real or complex variable to an objective and constraints.
 MODELS = {
     "basis pursuit": lambda A, x: (cp.norm1(x), [measure(A, 0) == A @ x]),
@@ -53,6 +57,19 @@ MODELS = {
     "l1 ball": lambda A, x: (least_squares(A, x), [2 * cp.norm1(W @ x) <= 5]),
     "tv": lambda A, x: (least_squares(A, x) + 0.1 * sr.tv(x), []),
     "anisotropic tv": lambda A, x: (sr.tv(x, isotropic=False), [ball(A, x)]),
+    "huber tv": lambda A, x: (least_squares(A, x) + cp.sum(cp.huber(steepness(x), 0.05)), []),
+    "huber tv with free pixels": lambda A, x: (
+        least_squares(A, x) + np.maximum(WEIGHTS.ravel() - 0.6, 0) @ cp.huber(steepness(x), 0.05),
+        [],
+    ),
+    "huber of moduli": lambda A, x: (
+        cp.sum(cp.huber(cp.abs(A @ x - measure(A)), 0.03)) + 0.01 * cp.norm1(x),
+        [],
+    ),
+    "diagonal quadratic form": lambda A, x: (
+        least_squares(A, x) + cp.quad_form(cp.vec(x, "C"), np.diag(WEIGHTS.ravel())) + sr.tv(x) / 9,
+        [],
+    ),
     "tv equality": lambda A, x: (sr.tv(x), [A @ x == measure(A, 0)]),
     "tv ball": lambda A, x: (least_squares(A, x), [sr.tv(x) <= 3]),
     "tv and wavelets": lambda A, x: (cp.norm1(W @ x) + 0.5 * sr.tv(x), [ball(A, x)]),

@@ -1,5 +1,6 @@
 """Read CVXPY problems, solve them, and write the answers back."""
 
+from sparse_recover.modeling import loss_rules  # noqa: F401  (registers its rules)
 from sparse_recover.modeling.atoms import tv
 from sparse_recover.modeling.l0 import l0
 from sparse_recover.modeling.many import solve_many

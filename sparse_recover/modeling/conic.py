@@ -206,7 +206,7 @@ def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequen
         case fn.Norm2Ball():
             return 0, 0, [cp.norm(z) <= f.radius / scale if f.radius else z == 0]
         case fn.Huber():
-            return *total(scale**2 * f.weights, cp.huber(z, f.knee / scale)), []
+            return *total(scale**2 * f.weights, cp.huber(norms(f.group), f.knee / scale)), []
         case fn.Hinge():
             top = float(np.max(f.below + f.above))
             sides = cp.multiply(-f.below / top, z), cp.multiply(f.above / top, z)

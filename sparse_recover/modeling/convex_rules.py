@@ -15,8 +15,6 @@ from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
-from cvxpy.atoms.elementwise.huber import HuberAtom
-from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.pnorm import Pnorm
 
 from sparse_recover.arrays import Array
@@ -33,13 +31,9 @@ from sparse_recover.modeling.validation import nodes
 from sparse_recover.solvers.functions import (
     Box,
     Function,
-    Huber,
     Norm1,
     Norm2,
     NormInf,
-    Poisson,
-    SquaredHinge,
-    SumSquares,
 )
 from sparse_recover.solvers.functions.base import Weights, compact
 
@@ -97,7 +91,7 @@ def _read_atom(e: cp.Expression, weights: Any) -> Pieces:
         raise UnknownAtomError(e)
     (arg,) = e.args
     if not isinstance(e, cp.reshape | cp.transpose) or np.ndim(weights):
-        totals = np.bincount(sources(e).ravel(), _full(weights, e).ravel(), arg.size)
+        totals = np.bincount(sources(e).ravel(), in_full(weights, e).ravel(), arg.size)
         weights = totals.reshape(arg.shape)
     return read(arg, weights)
 
@@ -111,7 +105,7 @@ rule = _read_atom.register
 @rule(AddExpression)
 def _(e: Any, weights: Any) -> Pieces:
     for arg in e.args:
-        yield from read(_broadcast(arg, e), weights)
+        yield from read(broadcast(arg, e), weights)
 
 
 @rule(NegExpression)
@@ -121,21 +115,21 @@ def _(e: Any, weights: Any) -> Pieces:
 
 @rule(Sum)
 def _(e: Any, weights: Any) -> Pieces:
-    return read(e.args[0], _over_argument(e, weights))
+    return read(e.args[0], over_argument(e, weights))
 
 
 @rule(cp.multiply)
 @rule(DivExpression)
 def _(e: Any, weights: Any) -> Pieces:
     varying, factors = split_weights(e)
-    return read(_broadcast(varying, e), weights * factors)
+    return read(broadcast(varying, e), weights * factors)
 
 
 @rule(MulExpression)
 def _(e: Any, weights: Any) -> Pieces:
     left, right = matrix_factors(e)
     rows, columns = left.shape[0] if left.ndim == 2 else 1, right.shape[1] if right.ndim == 2 else 1
-    outer = _full(weights, e).reshape(rows, columns)
+    outer = in_full(weights, e).reshape(rows, columns)
     if left.is_constant():
         return read(right, (dense_value(left).reshape(rows, -1).T @ outer).reshape(right.shape))
     return read(left, (outer @ dense_value(right).reshape(-1, columns).T).reshape(left.shape))
@@ -151,7 +145,7 @@ def _(e: Any, weights: Any) -> Pieces:
 
 @rule(cp.norm1)
 def _(e: Any, weights: Any) -> Pieces:
-    return _magnitudes(e.args[0], _over_argument(e, weights))
+    return _magnitudes(e.args[0], over_argument(e, weights))
 
 
 def _magnitudes(arg: cp.Expression, weights: Any) -> Pieces:
@@ -183,7 +177,7 @@ def _(e: Any, weights: Any) -> Pieces:
 def _(e: Any, weights: Any) -> Pieces:
     (arg,) = e.args
     if arg.size == e.size:
-        return read(arg, _over_argument(e, weights))
+        return read(arg, over_argument(e, weights))
     if isinstance(arg, cp.norm1) and arg.size == arg.args[0].size:
         arg = cp.abs(arg.args[0])
     if not isinstance(arg, cp.abs | Pnorm) or e.size > 1:
@@ -195,8 +189,8 @@ def _(e: Any, weights: Any) -> Pieces:
 @rule(cp.minimum)
 def _(e: Any, weights: Any) -> Pieces:
     sign = 1 if isinstance(e, cp.maximum) else -1
-    sides = sorted((_broadcast(arg, e) for arg in e.args), key=lambda side: side.is_constant())
-    weights = sign * _full(weights, e)
+    sides = sorted((broadcast(arg, e) for arg in e.args), key=lambda side: side.is_constant())
+    weights = sign * in_full(weights, e)
     if len(sides) > 2:
         raise UnknownAtomError("a maximum or minimum of more than two terms")
     if all(side.is_affine() for side in sides):
@@ -214,83 +208,6 @@ def _(e: Any, weights: Any) -> Pieces:
 def _is_tube(z: cp.Expression, shift: cp.Expression, floor: cp.Expression) -> bool:
     is_fixed = floor.is_constant() and shift.is_constant() and z.shape == floor.shape
     return is_fixed and z.is_real() and bool(np.all(dense_value(shift) <= dense_value(floor)))
-
-
-# Data terms.
-
-
-@rule(cp.quad_over_lin)
-def _(e: Any, weights: Any) -> Pieces:
-    arg, divisor = e.args
-    if not divisor.is_constant():
-        raise UnknownAtomError(e)
-    return _squares(arg, _over_argument(e, weights) / dense_value(divisor).item())
-
-
-@rule(Power)
-def _(e: Any, weights: Any) -> Pieces:
-    (arg,) = e.args
-    if e.p.value == 1:
-        return read(arg, weights)
-    if e.p.value != 2:
-        raise UnknownAtomError(e)
-    if isinstance(arg, Pnorm) and arg.p == 2:
-        return _squares(arg.args[0], _over_argument(arg, weights))
-    return _squares(arg, weights)
-
-
-def _squares(arg: cp.Expression, weights: Any) -> Pieces:
-    arg = arg.args[0] if isinstance(arg, cp.abs) else arg
-    if (rise := _positive_part_of(arg)) is not None:
-        rise, weights = _weighted_entries(rise, _full(weights, arg))
-        yield Piece(SquaredHinge(compact(weights)), rise)
-    elif np.ndim(common := compact(weights)):
-        yield Piece(SumSquares(2.0), cp.multiply(np.sqrt(weights), arg))
-    else:
-        yield Piece(SumSquares(2 * float(common)), unordered(arg))
-
-
-def _positive_part_of(e: cp.Expression) -> cp.Expression | None:
-    """z, if `e` is pos(z), or its negative."""
-    match e:
-        case NegExpression(args=[inner]):
-            return _positive_part_of(inner)
-        case cp.maximum(args=[_, _]) | cp.minimum(args=[_, _]):
-            z, zero = sorted(e.args, key=lambda side: side.is_constant())
-            is_zero = zero.is_constant() and not dense_value(zero, finite=False).any()
-            if is_zero and z.shape == e.shape:
-                return z if isinstance(e, cp.maximum) else -z
-    return None
-
-
-@rule(HuberAtom)
-def _(e: Any, weights: Any) -> Pieces:
-    arg, weights = _weighted_entries(e.args[0], _full(weights, e))
-    if knee := float(e.M.value):
-        yield Piece(Huber(compact(weights), knee), arg)
-
-
-@rule(cp.kl_div)
-def _(e: Any, weights: Any) -> Pieces:
-    if not e.args[0].is_constant():
-        raise UnknownAtomError("kl_div with a variable first argument")
-    counts, weights = _full(dense_value(e.args[0]), e), _full(weights, e)
-    if (counts < 0).any():
-        raise ValueError("The counts in kl_div must not be negative.")
-    arg, kept = _weighted_entries(rates := _broadcast(e.args[1], e), weights)
-    if not weights.all():
-        yield Piece(Box(0.0), rates[weights == 0])
-    yield Piece(Poisson(compact(kept), counts[weights > 0]), arg)
-
-
-@rule(cp.log)
-def _(e: Any, weights: Any) -> Pieces:
-    # −d·log z is kl_div(d, z) − z, less a constant. Cancelling the z is left to the reader.
-    counts = -_full(weights, e)
-    yield Piece(Poisson(1.0, counts.flatten()), e.args[0])
-    yield Linear(-1.0, e.args[0])
-    logs = np.log(counts, out=np.zeros(e.shape), where=counts > 0)
-    yield Linear(1.0, cp.Constant(np.sum(counts * (1 - logs))), is_inside=True)
 
 
 # Helpers.
@@ -318,18 +235,13 @@ def unordered(e: cp.Expression) -> cp.Expression:
     return e
 
 
-def _full(weights: Any, e: cp.Expression) -> Any:
+def in_full(weights: Any, e: cp.Expression) -> Any:
     return np.broadcast_to(weights, e.shape)
 
 
-def _over_argument(e: cp.Expression, weights: Any) -> Any:
+def over_argument(e: cp.Expression, weights: Any) -> Any:
     return spread(e, weights) if np.ndim(weights) else weights
 
 
-def _broadcast(arg: cp.Expression, e: cp.Expression) -> cp.Expression:
+def broadcast(arg: cp.Expression, e: cp.Expression) -> cp.Expression:
     return arg if arg.shape == e.shape else cp.broadcast_to(arg, e.shape)
-
-
-def _weighted_entries(arg: cp.Expression, weights: Any) -> tuple[cp.Expression, Any]:
-    """The entries that have a positive weight, and those weights."""
-    return (arg, weights) if weights.all() else (arg[weights > 0], weights[weights > 0])

@@ -59,6 +59,8 @@ def solve_conic(problem: cp.Problem, atom: str, solver: str, settings: Settings)
     # No more is known than that the solver met the accuracy asked of it.
     gap = settings.tol if status == "optimal" else math.inf
     method = f"{solver} on sparse matrices, since {reason}"
+    if status == "user_limit":
+        doubt = f"{solver} stopped at a limit; raise time_limit or max_iter to go on."
     message = "" if status == "optimal" else doubt or f"{solver} reports {status}."
     value = math.nan if problem.value is None else float(problem.value)
     return Result(x, status, value, gap, iterations, [], method, problem, message)

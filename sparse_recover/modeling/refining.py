@@ -111,7 +111,10 @@ def solve_refined(
             solution.status = "optimal"
             return solution, ""
     problem.unpack(best.solution)
-    return best.solution, "" if best.solution.status == "user_limit" else _UNCONFIRMED
+    if "user_limit" not in (best.solution.status, latest.solution.status):
+        return best.solution, _UNCONFIRMED
+    best.solution.status = "user_limit"
+    return best.solution, ""
 
 
 def _cleanest(problem: cp.Problem, answer: _Answer, tol: float) -> Solution:

@@ -22,7 +22,7 @@ from sparse_recover.modeling.writing import write
 from sparse_recover.solvers.driver import Outcome, Settings, drive
 from sparse_recover.solvers.far_bounds import far_bounds_last
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
-from sparse_recover.solvers.iterate import Method
+from sparse_recover.solvers.iterate import Method, WarmStart
 from sparse_recover.solvers.planner import general, plan
 from sparse_recover.solvers.restating import restated
 from sparse_recover.solvers.result import Check, Result
@@ -136,6 +136,8 @@ def _solve_model(
         settings = replace(settings, callback=notify)
     methods = far_bounds_last(form, lambda near: _methods(near, solver, settings))
     outcome = drive(form, methods, settings, warm)
+    if outcome.status == "unbounded":
+        outcome = _if_feasible(outcome, form, solver, settings)
     # On a constraint that cannot be met, the duals grow without end.
     figures = outcome.certificate
     memory.judge(problem, is_near=figures.violation <= settings.tol or figures.gap < 1)
@@ -162,6 +164,23 @@ def _solve_model(
     for variable in problem.variables():
         variable.save_value(with_precision(variable.value, True))
     return result if result.x is None else replace(result, x=problem.variables()[0].value)
+
+
+def _if_feasible(
+    unbounded: Outcome, form: Form, solver: str | Planner, settings: Settings
+) -> Outcome:
+    """Far along a ray, rounding hides any violation. So a feasible point is sought without it."""
+    if all(term.is_shaping for term in form.terms if term.function.restricts):
+        return unbounded
+    level = replace(form, linear={})
+    search = replace(settings, callback=lambda _, check: check.violation <= settings.tol)
+    found = drive(level, _methods(level, solver, settings), search, WarmStart())
+    if found.status == "infeasible":
+        return replace(unbounded, status=found.status, message=found.message)
+    if found.certificate.violation <= settings.tol:
+        return unbounded
+    message = f"No feasible point was found. If there is one: {unbounded.message}"
+    return replace(unbounded, status="infeasible_or_unbounded", message=message)
 
 
 def _methods(form: Form, solver: str | Planner, settings: Settings) -> Iterator[Method]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
+from cvxpy.atoms.elementwise.power import Power
 from scipy.sparse import issparse
 
 
@@ -43,9 +44,13 @@ def validate(problem: Any) -> None:
 def refuse_nonconvex(problem: cp.Problem) -> None:
     for part in (problem.objective, *problem.constraints):
         if not part.is_dcp():
+            broken = (node for node in nodes(part) if not node.is_dcp())
+            culprit = next(node for node in broken if all(arg.is_dcp() for arg in node.args))
+            remedy = "Check the sign of each weight, and declare Parameters nonneg=True."
+            if isinstance(culprit, Power) and culprit.p.value == 0.5:
+                remedy = "Write the root of a sum of squares as cp.norm, with an axis, or as sr.tv."
             raise cp.error.DCPError(
-                f"This does not follow CVXPY's rules for convexity: {str(part)[:300]}. "
-                "Check the sign of each weight, and declare Parameters nonneg=True."
+                f"This does not follow CVXPY's rules for convexity: {str(culprit)[:300]}. {remedy}"
             )
 
 

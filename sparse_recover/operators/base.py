@@ -48,7 +48,7 @@ class Operator(pylops.LinearOperator):
         column_gain: float | None = None,
     ) -> None:
         # Set behind PyLops' properties, whose validation costs more than a small product.
-        self._dims, self._dimsd = tuple(dims), tuple(dimsd)
+        self._dims, self._dimsd = tuple(map(int, dims)), tuple(map(int, dimsd))
         self._shape = (math.prod(dimsd), math.prod(dims))
         self.complex_output = complex_output and not real_output
         self.real_input = real_input

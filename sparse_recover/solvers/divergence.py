@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.fitting import unfitted
 from sparse_recover.solvers.form import Form, Point, Term, cast
 from sparse_recover.solvers.functions import Box, Function, Norm2Ball, Poisson
+from sparse_recover.solvers.functions.base import largest_ratio
 from sparse_recover.solvers.least_squares import conjugate_gradients
 from sparse_recover.solvers.scales import natural_sizes
 
@@ -31,9 +32,33 @@ def infeasibility(
     sizes = [max(length(x), size) for x, size in zip(point.x, natural, strict=True)]
     duals = {k: following.duals[k] for k in constraints}
     steps = {k: following.duals[k] - point.duals[k] for k in constraints}
-    if not (_separates(form, duals, sizes) or _separates(form, steps, sizes)):
+    rays = chain((duals, steps), _against_bounds(constraints, following.x, steps))
+    if not any(_separates(form, ray, sizes) for ray in rays):
         return None
     return _reason(list(constraints.values()), point.x)
+
+
+def _against_bounds(
+    constraints: Mapping[int, Term], x: Sequence[Array], steps: Mapping[int, Array]
+) -> Iterator[dict[int, Array]]:
+    """Rays for one constraint beside bounds on the unknown: its miss, and its dual's step.
+
+    The bounds take up its push, once enough of K·1 is added that none is towards an open end.
+    """
+    match [*constraints.items()]:
+        case [(own, Term(function=Box() as box) as bounds), (index, term)] if (
+            bounds.is_shaping and term.maps.keys() == bounds.maps.keys()
+        ):
+            (op,) = term.maps.values()
+        case _:
+            return
+    ends = np.isinf(box.upper) * 1.0 - np.isinf(box.lower) + bounds.zeros()
+    lift = cast(op.apply(ends), term.is_complex)
+    z = term.residual(x)
+    for miss in z - term.function.project(z), steps[index]:
+        push, gain = (ends * op.apply_adjoint(y).real for y in (miss, lift))
+        ray = miss + largest_ratio(-push[gain > 0], gain[gain > 0]) * lift
+        yield {index: ray, own: -op.apply_adjoint(ray).real}
 
 
 class MisfitSearch:
@@ -114,8 +139,9 @@ def unboundedness(form: Form, point: Point) -> str | None:
     for term in form.terms:
         z = term.image(point.x)
         z = z * (np.abs(z) > _UNSEEN * term.reach([max(sizes)] * len(sizes)))
-        # Far out, a function's slope is the largest dual that its conjugate allows.
-        rise += inner(term.function.clip_dual(z * (_STEEPEST / (length(z) or 1))), z)
+        f, far = term.function, _STEEPEST / (length(z) or 1)
+        # Far out, a constraint's slope is the largest dual that its conjugate allows.
+        rise += inner(f.clip_dual(far * z), z) if f.restricts else f.value(far * z) / far
     if rise >= -1e-6 * sum(length(c) * sizes[block] for block, c in form.linear.items()):
         return None
     return "The linear term lowers the objective without end: bound or penalise the unknown."

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+from sparse_recover.arrays import length
 from sparse_recover.heap import reusing_memory
 from sparse_recover.solvers.certificate import Certifier
 from sparse_recover.solvers.divergence import MisfitSearch, infeasibility, unboundedness
@@ -31,6 +32,8 @@ _FIRST_FLAT = 40
 _FIRST_DOUBT = 500
 # A smaller gap than this is an exact answer already.
 _SHARP = 1e-13
+# An infeasible point this many times larger than the data suggest is no start.
+_RUN_OFF = 100
 # A second point is kept only up to this size.
 _SPARE = 100_000
 
@@ -151,8 +154,15 @@ class _Run:
         if self.latest is not None and schedule.waiting:
             self._check(self.latest, None)
         self.fall_back()
+        if outcome.certificate.violation > self.settings.tol and self._has_run_off():
+            self.warm.point = None
         if outcome.certificate.violation == 0 and sum(t.size for t in self._given.terms) <= _SPARE:
             self._best = replace(outcome)
+
+    def _has_run_off(self) -> bool:
+        """A zero bound is judged against ‖x‖, so the next method must not inherit such a point."""
+        point, furthest = self.warm.point, _RUN_OFF * max(natural_sizes(self._given))
+        return point is not None and max(map(length, point.x)) > furthest
 
     def fall_back(self) -> None:
         """Return to the end of an earlier method, if that was feasible and lower."""

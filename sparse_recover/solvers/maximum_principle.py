@@ -12,7 +12,7 @@ from sparse_recover.solvers.functions import Huber, Norm1, Poisson
 def obeys_maximum_principle(form: Form, fit: Term) -> bool:
     """Whether an optimum lies within the range of the data, as clipping to it harms no term."""
     f = fit.function
-    is_entrywise = isinstance(f, Huber | Poisson) or (isinstance(f, Norm1) and f.group == 1)
+    is_entrywise = isinstance(f, Poisson) or (isinstance(f, Huber | Norm1) and f.group == 1)
     if not (is_entrywise and fit.is_direct) or fit.is_complex:
         return False
     return all(term is fit or _is_variation(term) for term in form.terms)

@@ -79,7 +79,7 @@ def _loss(data: Term) -> tuple[float, float] | None:
     match data.function:
         case SumSquares(curvature=curvature):
             return curvature, math.inf
-        case Huber(weights=float(weight), knee=knee):
+        case Huber(weights=float(weight), knee=knee, group=1) if not data.is_complex:
             return 2 * weight, knee
     return None
 

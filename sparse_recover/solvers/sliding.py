@@ -71,6 +71,8 @@ class Slide:
     ) -> Point | None:
         form, reach = self._form, max(map(length, direction))
         rate = -sum(inner(c, direction[block]) for block, c in form.linear.items())
+        if rate <= 0:
+            return None
         furthest = 1e4 * ENDLESS * (max(natural_sizes(form)) or 1.0) / reach
         first = least = figures.value + figures.price
         gain = _LEAST_GAIN * tol * abs(figures.value)

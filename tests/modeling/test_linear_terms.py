@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import sparse_recover as sr
+from sparse_recover.modeling.solving import solve_quietly
 from tests.dense import random_array
 
 SIDE = 16
@@ -110,3 +111,20 @@ def test_a_rising_slope_on_a_positive_variable_is_an_l1_norm(penalty):
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-6)
     if not penalty:
         np.testing.assert_allclose(multipliers, sign.dual_value, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("name", ["tie-break", "reward"])
+def test_a_faint_slope_on_a_cone_agrees_with_a_conic_solver(name, seed):
+    rng, x = np.random.default_rng(seed), cp.Variable(60, nonneg=name == "reward")
+    A = rng.standard_normal((30 if name == "reward" else 120, 60)) / 8
+    y = A @ ((rng.random(60) < 0.15) * rng.random(60)) + 0.01 * rng.standard_normal(len(A))
+    if name == "reward":
+        problem = cp.Problem(cp.Minimize(cp.norm1(A @ x - y) - 0.1 * x[0]))
+    else:
+        problem = cp.Problem(
+            cp.Minimize(cp.norm_inf(A @ x - y) + cp.sum(x) / 1e7), [cp.diff(x) >= 0]
+        )
+    result = solve_quietly(problem)
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+    assert result.status == problem.status

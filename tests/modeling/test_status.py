@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 import pylops
 import pytest
+import scipy.optimize
 import scipy.sparse.linalg
 
 import sparse_recover as sr
@@ -397,3 +398,31 @@ def test_heavy_weights_on_faint_data_do_not_hide_a_bright_object():
     result = sr.solve(problem, tol=0.02)
     assert result.status == "optimal"
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=0.02)
+
+
+@pytest.mark.parametrize("slope", [0, 0.1, 1e-3])
+def test_running_off_along_an_unseen_entry_does_not_hide_infeasibility(slope):
+    A, x = sr.Mask(np.arange(20) % 3 > 0), cp.Variable(20)
+    falling = -np.arange(1.0, A.shape[0] + 1)
+    objective = slope * cp.sum(x) + 0.02 * cp.sum(cp.pos(x))
+    constraints = [cp.norm(A @ x - falling) <= 1, cp.diff(x) >= 0]
+    assert solve_short(cp.Problem(cp.Minimize(objective), constraints)).status == "infeasible"
+
+
+@pytest.mark.parametrize("formulation", [sr.basis_pursuit, sr.tv_recover])
+@pytest.mark.parametrize(
+    "A", [sr.Blur((24, 24), np.ones((3, 3)) / 9), sr.Radon((24, 24), degrees=range(0, 180, 20))]
+)
+def test_a_ball_that_only_the_signs_put_out_of_reach_is_infeasible(A, formulation):
+    y = A @ (sr.shepp_logan(24) - 0.03)
+    least = scipy.optimize.nnls(A.todense(), y.ravel())[1]
+    with pytest.warns(sr.NotOptimalWarning):
+        result = formulation(A, y, epsilon=0.9 * least, nonneg=True, max_iter=1400)
+    assert result.status == "infeasible"
+    assert formulation(A, y, epsilon=1.1 * least, nonneg=True).status == "optimal"
+
+
+def test_the_root_of_squares_is_refused_with_its_convex_spelling():
+    x = cp.Variable((2, 5))
+    with pytest.raises(cp.error.DCPError, match=r"cp\.norm"):
+        sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.sqrt(x[0] ** 2 + x[1] ** 2)))))

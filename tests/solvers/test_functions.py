@@ -15,6 +15,8 @@ ANY = [
     fn.NormInf(2.0),
     fn.Bounded(WEIGHTS[:6], group=2),
     fn.SumSquares(3.0),
+    fn.Huber(WEIGHTS[:4], 0.9, group=3),
+    fn.Huber(WEIGHTS, 0.4),
     fn.Norm2(1.5),
     fn.Norm2Ball(1.0),
     fn.Norm2Ball(0.0),
@@ -26,7 +28,6 @@ REAL = [
     fn.Hinge(0.0, WEIGHTS),
     fn.Hinge(0.3, 2.0),
     fn.SquaredHinge(WEIGHTS),
-    fn.Huber(WEIGHTS, 0.4),
     fn.Poisson(2.0, np.arange(12.0) % 4),
 ]
 CASES = [(f, complex) for f in ANY for complex in (False, True)] + [(f, False) for f in REAL]

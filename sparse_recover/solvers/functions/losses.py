@@ -15,37 +15,44 @@ from sparse_recover.solvers.functions.base import (
     over_mean,
     relative_excess,
 )
+from sparse_recover.solvers.functions.groups import clip_groups, clip_groups_in_place, group_norms
 
 
 @dataclass(frozen=True, eq=False)
 class Huber(Function):
-    """Σ weights·h(z), where h(z) is z² up to `knee` and continues along its tangent."""
+    """Σ weights·h(‖z[:, j]‖), with z as `group` rows. h is the square up to `knee`, then linear."""
 
     weights: Weights
     knee: float
+    group: int = 1
     is_smooth = True
 
     def value(self, z: Array) -> float:
-        return 2 * float(np.sum(self.weights * scipy.special.huber(self.knee, z)))
+        norms = group_norms(z, self.group)
+        return 2 * float(np.sum(self.weights * scipy.special.huber(self.knee, norms)))
 
     def conjugate(self, y: Array) -> float:
-        return float(np.sum(y * y / self.weights)) / 4
+        return float(np.sum(group_norms(y, self.group) ** 2 / self.weights)) / 4
 
     def slope(self, magnitude: float, size: int) -> float:
-        return 2 * float(np.mean(self.weights)) * min(magnitude, self.knee)
+        return 2 * float(np.mean(self.weights)) * min(magnitude, self.knee / self.group**0.5)
 
     def shares(self) -> Weights:
         return over_mean(self.weights)
 
     def dual_prox(self, v: Array, step: float) -> Array:
-        return self.clip_dual(v / (1 + step / (2 * like(self.weights, v))))
+        shrunk = v.reshape(self.group, -1) * (1 / (1 + step / (2 * like(self.weights, v))))
+        self.clip_own_dual(shrunk := shrunk.reshape(-1))
+        return shrunk
 
     def clip_dual(self, y: Array) -> Array:
-        limit = 2 * self.knee * like(self.weights, y)
-        return np.clip(y, -limit, limit)
+        return clip_groups(y, self.group, 2 * self.knee * self.weights)
+
+    def clip_own_dual(self, y: Array) -> float:
+        return clip_groups_in_place(y, self.group, 2 * self.knee * self.weights)
 
     def dual_gauge(self, y: Array) -> float:
-        return largest_ratio(np.abs(y), 2 * self.knee * self.weights)
+        return largest_ratio(group_norms(y, self.group), 2 * self.knee * self.weights)
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,7 @@ def _rows(term: Term) -> list[_Rows]:
     match f := term.function:
         case SumSquares():
             return [(0, 1 / f.curvature, -np.inf, np.inf)]
-        case Huber():
+        case Huber(group=1):
             return [(0, 0.5 / f.weights, -2 * f.knee * f.weights, 2 * f.knee * f.weights)]
         case Norm1(group=1):
             return [(0, 0, -f.weights, f.weights)]
@@ -126,6 +126,8 @@ def _in_own_units(problem: Saddle) -> tuple[Saddle, float, float]:
     x_unit = rms(b[b != 0]) if b.any() else 1.0
     # What centring leaves of a slope that cancels is only rounding.
     slopes = c[np.abs(c) > _ROUNDING * np.abs(c).max()]
+    # The duals must balance the steepest, however many are faint.
+    slopes = np.full(slopes.size, rms(slopes) if slopes.size else 0.0)
     pulls = np.abs(np.concatenate([slopes, x_unit / softness[softness > 0], lower, upper]))
     pulls = pulls[(pulls > 0) & (pulls < np.inf)]
     unit = float(np.exp(np.log(pulls).mean())) if pulls.size else 1.0
