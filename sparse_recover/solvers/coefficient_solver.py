@@ -47,6 +47,7 @@ _STEEPEST_FALL, _FAR_OUTSIDE = 5, 0.15
 # than this multiple of the largest coefficient.
 _FARTHEST_SHRINK = 100
 _NORM_MARGIN = 1.05
+_COARSE = 3000
 _SAMPLE_SIZE = 10_000
 # A maximum vectorises only when it is kept entry by entry, here over runs of this length.
 _RUN = 256
@@ -95,6 +96,10 @@ class CoefficientSolver:
 
     def _latest(self, where: slice = slice(None)) -> Array:
         return self._c[where] + self._change[where]
+
+    def is_coarse(self) -> bool:
+        """Whether single precision rounds the largest coefficient by a share of its shrinkage."""
+        return self._single and (np.abs(self._c) > _COARSE * self._step * self._weights).any()
 
     def widen(self) -> None:
         if self._single:

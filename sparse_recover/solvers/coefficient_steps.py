@@ -20,7 +20,7 @@ from sparse_recover.solvers.iterate import Iterate, Method
 from sparse_recover.solvers.layout import lay_out
 
 _PATIENCE = 5000
-_MOST_SINGLE_STEPS, _LEAST_SINGLE_GAP = 200, 3e-5
+_LONG, _MOST_SINGLE_STEPS, _LEAST_SINGLE_GAP = 200, 1500, 3e-5
 # The step is revised after each epoch; the first two also set its floor.
 _EPOCH, _FLOOR_EPOCHS = 4, 2
 # Later epochs are this share of the steps so far, so that the slow modes stand out.
@@ -92,7 +92,8 @@ def _iterates(solver: CoefficientSolver, tol: float) -> Iterator[Iterate]:
             solver.hasten(count)
             solver.revise_step(count <= _FLOOR_EPOCHS * _EPOCH)
             epoch_end += max(_EPOCH, int(_EPOCH_SHARE * count))
-        if error < max(tol / 4, _LEAST_SINGLE_GAP) or count == _MOST_SINGLE_STEPS:
+        is_worn = count == _MOST_SINGLE_STEPS or (count == _LONG and solver.is_coarse())
+        if is_worn or error < max(tol / 4, _LEAST_SINGLE_GAP):
             solver.widen()
 
 
