@@ -205,6 +205,11 @@ def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequen
             return scale * f.weight, cp.norm(z), []
         case fn.Norm2Ball():
             return 0, 0, [cp.norm(z) <= f.radius / scale if f.radius else z == 0]
+        case fn.NuclearNorm():
+            whole = parts = cp.reshape(z, (-1, term.size // f.rows), "C")
+            if term.is_complex:
+                whole = cp.hstack([parts, cp.vstack([-parts[f.rows :], parts[: f.rows]])]) / 2
+            return scale * f.weight, cp.normNuc(whole), []
         case fn.Huber():
             return *total(scale**2 * f.weights, cp.huber(norms(f.group), f.knee / scale)), []
         case fn.Hinge():

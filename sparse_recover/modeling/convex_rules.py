@@ -34,6 +34,7 @@ from sparse_recover.solvers.functions import (
     Norm1,
     Norm2,
     NormInf,
+    NuclearNorm,
 )
 from sparse_recover.solvers.functions.base import Weights, compact
 
@@ -163,6 +164,11 @@ def _(e: Any, weights: Any) -> Pieces:
         yield Piece(Norm2(weights), unordered(grouped))
     else:
         yield Piece(Norm1(compact(weights), group), grouped)
+
+
+@rule(cp.normNuc)
+def _(e: Any, weights: Any) -> Pieces:
+    yield Piece(NuclearNorm(weights, e.args[0].shape[0]), e.args[0])
 
 
 @rule(cp.norm_inf)

@@ -10,15 +10,21 @@ from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import has_short_rows, stored_matrix
 from sparse_recover.operators.lowering import estimate_nonzeros
 from sparse_recover.solvers.form import Form
+from sparse_recover.solvers.functions import NuclearNorm
 
 # At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
 _LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
 _SMALL = 2_000_000
 _MOST_UNKNOWNS, _MOST_WORK = 20_000, 3e8
+# A semidefinite cone costs the sixth power of its side.
+_WIDEST_CONE = 40
 
 
 def patience(form: Form) -> int | None:
     """The iterations that a first-order method gets before a conic solver may try, if one may."""
+    nuclear = ((t.function.rows, t.size) for t in form.terms if isinstance(t.function, NuclearNorm))
+    if any(rows + size // rows > _WIDEST_CONE for rows, size in nuclear):
+        return None
     if _is_small(form):
         return max(_LEAST_PATIENCE, sum(map(_dense_entries, _operators(form))) // _ENTRIES_PER_STEP)
     unknowns = sum(unknown.size for unknown in form.unknowns)

@@ -9,13 +9,14 @@ from sparse_recover.arrays import Array, length, rms, separation, squared, times
 from sparse_recover.operators.spectrum import UNSEEN, Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Form, Term, cast
-from sparse_recover.solvers.functions import Norm1Ball, Norm2Ball
+from sparse_recover.solvers.functions import Norm1Ball, Norm2Ball, NuclearNorm
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
 from sparse_recover.solvers.structure import exact_spectrum
 from sparse_recover.threads import kernel
 
 _USELESS, _PARTIAL, _INVERTIBLE, _ROUND = range(4)
 _MOST_FREE = 256
+_SPECTRAL_FIRMNESS = 10
 
 
 class Absorber:
@@ -163,6 +164,8 @@ def _firmness(
     is_round = _has_smooth_conjugate(term, dual) and values.min() > 0.01 * values.max()
     # A budget holds as firmly as the penalty that its multiplier makes of it.
     slope = rms(dual) if isinstance(f, Norm1Ball) else f.slope(magnitude * weak, term.size)
+    # A few stray entries hardly move the largest singular value.
+    slope *= _SPECTRAL_FIRMNESS if isinstance(f, NuclearNorm) else 1
     shares = np.reshape(f.shares(), -1)
     return _ROUND if is_round else _INVERTIBLE, weak * slope * _weak(shares)
 

@@ -20,6 +20,7 @@ from sparse_recover.solvers.functions import (
     Norm1,
     Norm1Ball,
     Norm2Ball,
+    NuclearNorm,
 )
 
 
@@ -88,6 +89,10 @@ class Term:
             isinstance(op, Gather) and op.column_gain == 1 for op in factors_of(self.sole[1])
         )
 
+    @property
+    def lowers_rank(self) -> bool:
+        return isinstance(self.function, NuclearNorm) and self.is_direct and self.offset is None
+
     @cached_property
     def offset_norm(self) -> float:
         return 0.0 if self.offset is None else length(self.offset)
@@ -153,13 +158,16 @@ class Form:
         return replace(self, unknowns=unknowns, terms=terms, linear=renumbered(self.linear))
 
     def shaping_term(self, block: int) -> int | None:
-        """The term whose exact zeros and bounds the answer for `block` must have.
+        """The term whose exact zeros, bounds or rank the answer for `block` must have.
 
         Its map is the identity, or only reorders the entries into groups.
         """
         own = [(k, term) for k, term in enumerate(self.terms) if block in term.maps]
         shaping = (k for k, term in own if term.is_shaping)
-        return next(chain(shaping, (k for k, term in own if term.is_grouping)), None)
+        grouping = (k for k, term in own if term.is_grouping)
+        # Meeting an equality exactly would spoil a low rank anyway.
+        ranked = own if not any(term.is_equality for _, term in own) else ()
+        return next(chain(shaping, grouping, (k for k, t in ranked if t.lowers_rank)), None)
 
     @property
     def is_penalised_fit(self) -> bool:

@@ -57,7 +57,7 @@ def test_unknown_atom_is_right_in_any_units_or_says_that_it_is_not(kind, unit, g
 def test_unknown_atom_beside_rows_that_are_only_rounding():
     F, x = sr.Fourier((10, 10), sr.variable_density_mask((10, 10), 0.7)), cp.Variable((10, 10))
     truth = np.outer(random_array(10), random_array(10, seed=1))
-    result = sr.solve(cp.Problem(cp.Minimize(cp.normNuc(x)), [F @ x == F @ truth + 1e-17j]))
+    result = sr.solve(cp.Problem(cp.Minimize(cp.pos(cp.normNuc(x))), [F @ x == F @ truth + 1e-17j]))
     assert result.status == "optimal"
     np.testing.assert_allclose(result.x, truth, atol=1e-4)
 
@@ -136,7 +136,8 @@ def test_an_intercept_takes_up_a_large_level(name, level):
 def test_a_small_objective_is_not_taken_for_zero():
     X = cp.Variable((4, 5))
     misfit = random_array((8, 20)) @ cp.vec(X, "C") - random_array(8, seed=1)
-    result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(misfit) + 1e-12 * cp.normNuc(X))))
+    unknown = cp.pos(cp.normNuc(X))
+    result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(misfit) + 1e-12 * unknown)))
     expected = cp.Problem(cp.Minimize(cp.normNuc(X)), [misfit == 0]).solve("CLARABEL")
     assert (result.status, result.value / 1e-12) == ("optimal", pytest.approx(expected, rel=1e-4))
 

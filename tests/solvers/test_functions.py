@@ -14,6 +14,8 @@ ANY = [
     fn.Norm1Ball(fn.Norm1(1.0, group=2), 1.0),
     fn.NormInf(2.0),
     fn.Bounded(WEIGHTS[:6], group=2),
+    fn.NuclearNorm(1.5, rows=3),
+    fn.NuclearNorm(0.5, rows=6),
     fn.SumSquares(3.0),
     fn.Huber(WEIGHTS[:4], 0.9, group=3),
     fn.Huber(WEIGHTS, 0.4),

@@ -5,6 +5,7 @@ from sparse_recover.solvers.functions.box import Box
 from sparse_recover.solvers.functions.entrywise import Bounded, Norm1, Norm1Ball, NormInf
 from sparse_recover.solvers.functions.euclidean import Norm2, Norm2Ball, SumSquares
 from sparse_recover.solvers.functions.losses import Hinge, Huber, Poisson, SquaredHinge
+from sparse_recover.solvers.functions.nuclear import NuclearNorm
 
 __all__ = [
     "Bounded",
@@ -18,6 +19,7 @@ __all__ = [
     "Norm2",
     "Norm2Ball",
     "NormInf",
+    "NuclearNorm",
     "Poisson",
     "SquaredHinge",
     "SumSquares",
