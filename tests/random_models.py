@@ -39,13 +39,14 @@ class Verdict:
 
 
 class RandomModel:
-    def __init__(self, seed):
+    def __init__(self, seed, penalty=None):
         rng = self.rng = np.random.default_rng(seed)
         self.shape = SHAPES[rng.integers(len(SHAPES))]
         self.size = int(np.prod(self.shape))
         self.loss, self.instrument = rng.choice(LOSSES), rng.choice(INSTRUMENTS)
         self.extra = EXTRAS[rng.integers(len(EXTRAS))]
         self.penalties = list(rng.choice(PENALTIES, rng.integers(1, 3), replace=False))
+        self.penalties[0] = penalty or self.penalties[0]
         self.soft = rng.choice(SOFT) if rng.random() < 0.3 else ""
         if self.loss == "poisson":
             self.instrument, self.extra = rng.choice(["identity", "blur"]), "nonneg"
@@ -197,9 +198,13 @@ class RandomModel:
                     cp.norm1(apply(sr.Wavelet(self.shape, "haar", undecimated=name == "frame")))
                     / unit
                 )
-            case "tv":
+            case "tv" | "huber tv":
                 field = cp.reshape(apply(sr.Gradient(self.shape)), (len(self.shape), -1), order="C")
-                return cp.sum(cp.norm(field, 2, axis=0)) / unit
+                if name == "tv":
+                    return cp.sum(cp.norm(field, 2, axis=0)) / unit
+                return cp.sum(cp.huber(cp.norm(field, 2, axis=0), 0.1 * unit)) / unit**2
+            case "nuclear":
+                return cp.normNuc(cp.reshape(flat, (self.shape[0], -1), order="C")) / unit
             case "anisotropic":
                 return cp.norm1(apply(sr.Gradient(self.shape))) / unit
             case "ridge":
@@ -209,9 +214,12 @@ class RandomModel:
         return cp.norm_inf(flat) / unit
 
 
-def judge(seed, tol=1e-4, **options):
-    """The verdict on one model, or None if the reference solve itself is in doubt."""
-    model = RandomModel(seed)
+def judge(seed, tol=1e-4, penalty=None, **options):
+    """The verdict on one model, or None if the reference solve itself is in doubt.
+
+    `penalty` takes the place of the first that the seed draws.
+    """
+    model = RandomModel(seed, penalty)
     reference, _ = model.build(is_reference=True)
     problem, limits = model.build(is_reference=False)
     with warnings.catch_warnings():

@@ -232,8 +232,10 @@ class Certifier:
             distance = max(sizes[block], natural_sizes(self.form)[block]) or 1.0
             # Along a single direction, the terms that see it set the distance, short or long.
             if gains := self._blind_gains[block]:
-                limits = (self._limit(k, readings[k].z, total) / gain for k, gain in gains.items())
-                distance = min(_FURTHEST * distance, *limits)
+                limits = [self._limit(k, readings[k].z, total) / gain for k, gain in gains.items()]
+                # In a term that blocks share, another may make up for the move.
+                least = [0.0 if self.form.terms[k].sole else distance for k in gains]
+                distance = min(_FURTHEST * distance, *map(max, limits, least, strict=True))
             by_entry = length(held[0] * entry_sizes(self.form, block)) if held else 0.0
             unabsorbed += max(left * distance, by_entry)
         return stationary, residuals, unabsorbed
@@ -252,17 +254,17 @@ class Certifier:
         seen = {
             index: length(term.maps[block].apply(spot))
             for index, term in enumerate(form.terms)
-            if spot is not None and term.sole and block in term.maps and term.offset is not None
+            if spot is not None and block in term.maps and term.offset is not None
         }
         self._absorbers.append(absorber)
         self._blind_gains.append({index: gain for index, gain in seen.items() if gain})
 
     def _distance(self, term: Term, z: Array, total: float) -> float:
         """How far the term's argument can plausibly be from its optimal value."""
-        f = term.function
+        f, distance = term.function, self._natural_distance(term, z)
         if term.offset is not None and f.restricts and not f.slope(1.0, term.size):
-            return 2 * length(z)
-        distance = self._natural_distance(term, z)
+            # From deep inside a constraint, z can go all the way to its edge.
+            return length(z) + max(length(z), length(f.project(term.zeros() + distance)))
         return (
             distance_worth(term, total, distance) if total and f.slope(1.0, term.size) else distance
         )

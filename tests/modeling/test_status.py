@@ -49,6 +49,13 @@ def test_random_model_keeps_the_promise(seed):
     assert not verdict.breaks_promise, verdict.description
 
 
+# In the last three, eigenvalues cluster, or only a slack or a shared term holds the level.
+@pytest.mark.parametrize("seed", [*range(60, 76), 470, 898, 1565])
+def test_random_low_rank_or_huber_tv_model_keeps_the_promise(seed):
+    verdict = judge(seed, penalty="huber tv" if seed % 2 else "nuclear")
+    assert verdict is None or (verdict.is_optimal and not verdict.breaks_promise)
+
+
 # The last is a strong blur under a tight ball, whose iterate drifts for thousands of steps.
 @pytest.mark.parametrize("seed", [*range(6), 1677])
 def test_random_image_keeps_the_promise(seed):

@@ -1,5 +1,6 @@
 """The nuclear norm: ℓ1 on a matrix's singular values."""
 
+import contextlib
 import math
 from dataclasses import dataclass
 
@@ -56,9 +57,11 @@ def _pairs_above(wide: Array, least: float) -> tuple[Array, Array]:
     gram = wide @ wide.conj().T
     if not np.isfinite(gram).all():
         return wide[:, :0], np.zeros(0, wide.real.dtype)
-    squares, vectors = scipy.linalg.eigh(gram, subset_by_value=(least**2, np.inf))
-    if squares.max(initial=0) * np.finfo(wide.dtype).eps ** _DIGITS_LOST <= least**2:
-        return vectors, np.sqrt(squares)
+    # LAPACK's search for some eigenvalues can fail where they are clustered.
+    with contextlib.suppress(np.linalg.LinAlgError):
+        squares, vectors = scipy.linalg.eigh(gram, subset_by_value=(least**2, np.inf))
+        if squares.max(initial=0) * np.finfo(wide.dtype).eps ** _DIGITS_LOST <= least**2:
+            return vectors, np.sqrt(squares)
     if is_single(wide):
         vectors, values = _pairs_above(widened(wide), least)
         return with_precision(vectors, True), with_precision(values, True)
