@@ -67,7 +67,7 @@ MODELS = {
         [],
     ),
     "diagonal quadratic form": lambda A, x: (
-        least_squares(A, x) + cp.quad_form(cp.vec(x, "C"), np.diag(WEIGHTS.ravel())) + sr.tv(x) / 9,
+        least_squares(A, x) + cp.quad_form(W @ x, np.diag(WEIGHTS.ravel())) + sr.tv(x) / 9,
         [],
     ),
     "tv equality": lambda A, x: (sr.tv(x), [A @ x == measure(A, 0)]),

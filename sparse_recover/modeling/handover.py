@@ -17,7 +17,7 @@ _LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
 _SMALL = 2_000_000
 _MOST_UNKNOWNS, _MOST_WORK = 20_000, 3e8
 # A semidefinite cone costs the sixth power of its side.
-_WIDEST_CONE = 40
+_WIDEST_CONE = 100
 
 
 def patience(form: Form) -> int | None:

@@ -28,6 +28,8 @@ from sparse_recover.modeling.convex_rules import (
     rule,
     unordered,
 )
+from sparse_recover.modeling.validation import nodes
+from sparse_recover.operators.atom import Applied
 from sparse_recover.solvers.functions import (
     Box,
     Huber,
@@ -51,9 +53,12 @@ def _(e: Any, weights: Any) -> Pieces:
     arg, matrix = e.args[0], constant_value(e.args[1])
     diagonal = dense_value(cp.Constant(matrix.diagonal())).real
     nonzeros = matrix.count_nonzero() if scipy.sparse.issparse(matrix) else np.count_nonzero(matrix)
-    if nonzeros > np.count_nonzero(diagonal):
-        raise UnknownAtomError("quad_form with a matrix that is not diagonal")
-    return _squares(arg, np.maximum(weights * diagonal, 0).reshape(arg.shape))
+    if nonzeros > np.count_nonzero(diagonal) or np.any(weights * diagonal < 0):
+        raise UnknownAtomError("quad_form with a matrix other than a diagonal of weights")
+    # Conic solvers are better at general quadratic programmes, where they can be used.
+    if not any(isinstance(node, Applied) for node in nodes(arg)):
+        raise UnknownAtomError("quad_form of an expression with no operator")
+    return _squares(arg, (weights * diagonal).reshape(arg.shape))
 
 
 @rule(Power)

@@ -128,3 +128,11 @@ def test_a_faint_slope_on_a_cone_agrees_with_a_conic_solver(name, seed):
     result = solve_quietly(problem)
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
     assert result.status == problem.status
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_wide_linear_programme_is_soon_found_unbounded(seed):
+    rng, x = np.random.default_rng(seed), cp.Variable(10)
+    A = rng.standard_normal((2, 10)) * 10 ** rng.uniform(-1, 1, 10)
+    problem = cp.Problem(cp.Minimize(rng.standard_normal(10) @ x), [A @ x >= rng.random(2)])
+    assert solve_quietly(problem, max_iter=300).status == "unbounded"

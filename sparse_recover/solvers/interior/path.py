@@ -12,6 +12,7 @@ _MOST_STEPS = 80
 _NEAR_BOUNDARY = 0.99
 _ROUNDING, _TINY = 1e-17, 1e-12
 # With no feasible point to head for, x runs off, to where rounding would hide the violation.
+# Only a slope may lead it that far, since its ray shows that the objective is unbounded.
 _ASTRAY = 1e8
 # How far a ball's softness may change in a step, relatively.
 _LEAST_GROWTH, _MOST_GROWTH = -0.8, 4.0
@@ -81,7 +82,8 @@ def follow_path(problem: Saddle, factor: Factor) -> Iterator[tuple[Array, Array,
         pull, misfit = transposed @ u + c, G @ x - b - softness * u
         gap = inner(slacks, prices)
         value = abs(inner(c, x) + inner(u, misfit + softness * u / 2))
-        if not math.isfinite(gap + value + length(x)) or left * length(x) > _ASTRAY:
+        is_astray = left * length(x) > _ASTRAY and inner(c, x) >= -length(c)
+        if is_astray or not math.isfinite(gap + value + length(x)):
             return
         size = length(ball * softness * u) if has_ball else 0.0
         yield x, u, max(gap / value, left, abs(size - has_ball)) if value else math.inf
