@@ -166,7 +166,7 @@ class _Splitting:
     def rebalance(self, start: Sequence[Array]) -> float:
         """Move each penalty half way to its ratio since `start`, which is overwritten.
 
-        Returns the length of the iterate, in the same norm as its steps.
+        Returns the length of the iterate, or of data that are longer, in the same norm as its steps.
         """
         states = self.states()
         moves = [np.subtract(a, b, out=b) for a, b in zip(self.landmarks(), start, strict=True)]
@@ -178,7 +178,7 @@ class _Splitting:
             wish = np.fmax(_ratio(*way), _LEAST_SHARE * _ratio(*size)) / dual.rho
             if not math.isnan(wish):
                 dual.rho *= math.sqrt(min(max(float(wish), 1 / _LARGEST_JUMP), _LARGEST_JUMP))
-            square += dual.rho * size[0] ** 2 + size[1] ** 2 / dual.rho
+            square += dual.rho * max(size[0], dual.term.offset_norm) ** 2 + size[1] ** 2 / dual.rho
         return math.sqrt(square)
 
     def point(self) -> Point:
