@@ -124,6 +124,12 @@ OTHER_MODELS = {
         cp.sum(BLUR @ x + 0.5 - cp.multiply(COUNTS, cp.log(BLUR @ x + 0.5))) + 0.1 * sr.tv(x),
         [x >= 0],
     ),
+    "poisson discrepancy": lambda x, v: (
+        sr.tv(x),
+        [cp.sum(cp.kl_div(COUNTS, BLUR @ x + 0.5)) <= 25, x >= 0],
+    ),
+    "huber discrepancy": lambda x, v: (sr.tv(x), [cp.sum(cp.huber(BLUR @ x - COUNTS, 0.7)) <= 20]),
+    "nuclear ball": lambda x, v: (cp.sum_squares(BLUR @ x - COUNTS), [cp.normNuc(x) <= 12]),
     "signal and outliers": lambda x, v: (sr.tv(x) + cp.norm1(v), [BLUR @ x + v == COUNTS]),
     "cartoon and texture": lambda x, v: (
         cp.sum_squares(x + v - COUNTS) + sr.tv(x) + 2 * cp.norm1(sr.Cosine(SHAPE) @ v),

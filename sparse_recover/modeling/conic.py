@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -210,6 +211,9 @@ def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequen
             if term.is_complex:
                 whole = cp.hstack([parts, cp.vstack([-parts[f.rows :], parts[: f.rows]])]) / 2
             return scale * f.weight, cp.normNuc(whole), []
+        case fn.Budget():
+            weight, cost, rules = _spell(replace(term, function=f.loss), z, scale)
+            return 0, 0, [cost <= f.level / weight, *rules]
         case fn.Huber():
             return *total(scale**2 * f.weights, cp.huber(norms(f.group), f.knee / scale)), []
         case fn.Hinge():

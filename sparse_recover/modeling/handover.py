@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import has_short_rows, stored_matrix
 from sparse_recover.operators.lowering import estimate_nonzeros
-from sparse_recover.solvers.form import Form
-from sparse_recover.solvers.functions import NuclearNorm
+from sparse_recover.solvers.form import Form, Term
+from sparse_recover.solvers.functions import Budget, NuclearNorm
 
 # At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
 _LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
@@ -22,8 +22,7 @@ _WIDEST_CONE = 100
 
 def patience(form: Form) -> int | None:
     """The iterations that a first-order method gets before a conic solver may try, if one may."""
-    nuclear = ((t.function.rows, t.size) for t in form.terms if isinstance(t.function, NuclearNorm))
-    if any(rows + size // rows > _WIDEST_CONE for rows, size in nuclear):
+    if any(_cone_side(term) > _WIDEST_CONE for term in form.terms):
         return None
     if _is_small(form):
         return max(_LEAST_PATIENCE, sum(map(_dense_entries, _operators(form))) // _ENTRIES_PER_STEP)
@@ -54,6 +53,11 @@ def _band_work(form: Form) -> float:
     places = np.argsort(reverse_cuthill_mckee(gram, symmetric_mode=True))
     widths = places - np.minimum.reduceat(places[gram.indices], gram.indptr[:-1])
     return float(np.sum(widths**2.0))
+
+
+def _cone_side(term: Term) -> int:
+    f = term.function.loss if isinstance(term.function, Budget) else term.function
+    return f.rows + term.size // f.rows if isinstance(f, NuclearNorm) else 0
 
 
 def _is_small(form: Form) -> bool:

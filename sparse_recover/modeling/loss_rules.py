@@ -28,8 +28,7 @@ from sparse_recover.modeling.convex_rules import (
     rule,
     unordered,
 )
-from sparse_recover.modeling.validation import nodes
-from sparse_recover.operators.atom import Applied
+from sparse_recover.modeling.validation import holds_operator
 from sparse_recover.solvers.functions import (
     Box,
     Huber,
@@ -56,7 +55,7 @@ def _(e: Any, weights: Any) -> Pieces:
     if nonzeros > np.count_nonzero(diagonal) or np.any(weights * diagonal < 0):
         raise UnknownAtomError("quad_form with a matrix other than a diagonal of weights")
     # Conic solvers are better at general quadratic programmes, where they can be used.
-    if not any(isinstance(node, Applied) for node in nodes(arg)):
+    if not holds_operator(arg):
         raise UnknownAtomError("quad_form of an expression with no operator")
     return _squares(arg, (weights * diagonal).reshape(arg.shape))
 

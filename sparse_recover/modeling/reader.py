@@ -15,8 +15,18 @@ from sparse_recover.modeling.affine_rules import AffineReader, UnknownAtomError,
 from sparse_recover.modeling.convex_rules import Larger, Linear, Piece, Pieces, as_groups, read
 from sparse_recover.modeling.epigraphs import Cap, caps
 from sparse_recover.modeling.grouping import with_fits_joined, with_groups_joined
+from sparse_recover.modeling.validation import holds_operator
 from sparse_recover.solvers.form import Form, InfeasibleError, Term, Unknown
-from sparse_recover.solvers.functions import Bounded, Box, Function, Hinge, Norm1, Norm2Ball
+from sparse_recover.solvers.functions import (
+    Bounded,
+    Box,
+    Budget,
+    Function,
+    Hinge,
+    Norm1,
+    Norm2Ball,
+    NuclearNorm,
+)
 from sparse_recover.solvers.functions.base import ROUNDED, compact
 from sparse_recover.solvers.functions.groups import group_norms
 
@@ -202,10 +212,15 @@ class _Reader:
             return None
         piece = _joined(varying)
         function = piece.function.sublevel(_feasible_level(level))
-        if function is None:
-            raise UnknownAtomError("a bound on a loss other than a norm or squares")
-        self._add_term(function, piece.argument)
-        return lambda y: piece.function.multiplier(y, level)
+        if function is not None:
+            self._add_term(function, piece.argument)
+            return lambda y: piece.function.multiplier(y, level)
+        # Conic solvers are better at a loss on plain matrices, but not at the nuclear norm.
+        suits = holds_operator(piece.argument) or isinstance(piece.function, NuclearNorm)
+        if not (level and suits and piece.function.is_convex):
+            raise UnknownAtomError("a bound on a loss that is zero, or has no operator in it,")
+        self._add_term(budget := Budget(piece.function, level), piece.argument)
+        return lambda y: budget.pricing(y)[0]
 
     def _add_bounds(self, constraint: cp.Constraint) -> Callable[[Array], Any] | None:
         """A magnitude or a group's norm at most a constant, wherever that is finite."""

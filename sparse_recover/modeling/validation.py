@@ -7,6 +7,8 @@ import cvxpy as cp
 from cvxpy.atoms.elementwise.power import Power
 from scipy.sparse import issparse
 
+from sparse_recover.operators.atom import Applied
+
 
 def nodes(root: Any) -> Iterator[Any]:
     """Every distinct expression under a problem, a constraint or an expression."""
@@ -19,6 +21,10 @@ def nodes(root: Any) -> Iterator[Any]:
             seen.add(id(node))
             waiting.extend(node.args)
             yield node
+
+
+def holds_operator(e: cp.Expression) -> bool:
+    return any(isinstance(node, Applied) for node in nodes(e))
 
 
 def validate(problem: Any) -> None:

@@ -166,7 +166,7 @@ class _Splitting:
     def rebalance(self, start: Sequence[Array]) -> float:
         """Move each penalty half way to its ratio since `start`, which is overwritten.
 
-        Returns the length of the iterate, or of data that are longer, in the same norm as its steps.
+        Returns the length of the iterate, or of longer data, in the same norm as its steps.
         """
         states = self.states()
         moves = [np.subtract(a, b, out=b) for a, b in zip(self.landmarks(), start, strict=True)]

@@ -50,3 +50,13 @@ def test_robust_pca_finds_the_matrix_under_gross_errors():
     Y = truth + 50 * sr.uniform_mask(truth.shape, 0.05) * random_array(truth.shape, seed=3)
     result = sr.solve(cp.Problem(cp.Minimize(cp.normNuc(L) + cp.norm1(Y - L) / 11)))
     assert np.linalg.norm(result.x - truth) <= 1e-2 * np.linalg.norm(truth)
+
+
+@pytest.mark.parametrize("solver", ["matrix-free", "SCS"])
+def test_the_nearest_matrix_in_a_ball_has_evenly_shrunk_singular_values(solver):
+    Y, X = random_array((6, 9)), cp.Variable((6, 9))
+    left, values, right = np.linalg.svd(Y, full_matrices=False)
+    shrunk = np.maximum(values - 2, 0)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(X - Y)), [cp.normNuc(X) <= shrunk.sum()])
+    result = sr.solve(problem, solver=solver, tol=1e-8)
+    np.testing.assert_allclose(result.x, left * shrunk @ right, atol=1e-3)

@@ -16,6 +16,8 @@ ANY = [
     fn.Bounded(WEIGHTS[:6], group=2),
     fn.NuclearNorm(1.5, rows=3),
     fn.NuclearNorm(0.5, rows=6),
+    fn.Budget(fn.NuclearNorm(1.5, rows=3), 4.0),
+    fn.Budget(fn.Huber(WEIGHTS, 0.4), 1.0),
     fn.SumSquares(3.0),
     fn.Huber(WEIGHTS[:4], 0.9, group=3),
     fn.Huber(WEIGHTS, 0.4),
@@ -30,6 +32,8 @@ REAL = [
     fn.Hinge(0.0, WEIGHTS),
     fn.Hinge(0.3, 2.0),
     fn.SquaredHinge(WEIGHTS),
+    fn.Budget(fn.SquaredHinge(WEIGHTS), 0.5),
+    fn.Budget(fn.Poisson(2.0, np.arange(12.0) % 4), 3.0),
     fn.Poisson(2.0, np.arange(12.0) % 4),
 ]
 CASES = [(f, complex) for f in ANY for complex in (False, True)] + [(f, False) for f in REAL]

@@ -1,12 +1,9 @@
 """Denoise a real signal exactly: under TV or its budget, by least squares, a ball or a norm."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
-import scipy.optimize
 
 from sparse_recover.arrays import rms, separation
 from sparse_recover.solvers.denoising.one_dimension import denoise_line, line_field
@@ -14,9 +11,7 @@ from sparse_recover.solvers.denoising.variation import find_denoising
 from sparse_recover.solvers.form import Form, Term
 from sparse_recover.solvers.functions import Norm1Ball, Norm2, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-
-# The search for a multiple strides through its logarithm.
-_STRIDE, _MOST_STRIDES = 2.0, 12
+from sparse_recover.solvers.roots import positive_root
 
 
 def line_denoising(form: Form) -> Method | None:
@@ -43,7 +38,9 @@ def line_denoising(form: Form) -> Method | None:
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
         pull = g.curvature if isinstance(g, SumSquares) else 0.0
         is_given = pull and not budgets
-        multiple = 1 / pull if is_given else _root(miss, rms(np.diff(y)) / np.max(norm.weights))
+        multiple = (
+            1 / pull if is_given else positive_root(miss, rms(np.diff(y)) / np.max(norm.weights))
+        )
         if multiple is not None:
             x, pull = denoise_line(y, multiple * norm.weights), pull or 1 / multiple
             yield Iterate(lambda: found.point(x, line_field(x, y), pull))
@@ -54,15 +51,3 @@ def line_denoising(form: Form) -> Method | None:
 def _as_penalty(term: Term) -> Term:
     f = term.function
     return replace(term, function=f.norm) if isinstance(f, Norm1Ball) else term
-
-
-def _root(rising: Callable[[float], float], guess: float) -> float | None:
-    """The positive root; None if there is none, as when a constraint is slack or cannot be met."""
-    at = cache(lambda log: rising(guess * math.exp(log)))
-    if not 0 < guess < math.inf:
-        return None
-    step = _STRIDE if at(0) < 0 else -_STRIDE
-    for end in step * np.arange(1, _MOST_STRIDES):
-        if (at(end) < 0) != (step > 0):
-            return guess * math.exp(scipy.optimize.brentq(at, end - step, end, xtol=1e-11))
-    return None
