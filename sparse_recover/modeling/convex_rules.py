@@ -11,16 +11,22 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.concatenate import Concatenate
+from cvxpy.atoms.affine.hstack import Hstack
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.pnorm import Pnorm
 
 from sparse_recover.arrays import Array
+from sparse_recover.checks import require_finite
 from sparse_recover.modeling.affine_rules import (
     REARRANGING,
     UnknownAtomError,
+    constant_value,
     dense_value,
     matrix_factors,
     sources,
@@ -37,6 +43,9 @@ from sparse_recover.solvers.functions import (
     NuclearNorm,
 )
 from sparse_recover.solvers.functions.base import Weights, compact
+
+# Each becomes a term. CVXPY writes a Frobenius norm along axes as a stack, with one for each pixel.
+_MOST_STACKED = 64
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ Pieces = Iterator[Piece | Linear | Larger]
 def read(e: cp.Expression, weights: Any) -> Pieces:
     if not np.any(weights):
         # No weight lifts the domain of a logarithm.
-        logs = (node for node in nodes(e) if isinstance(node, cp.log | cp.kl_div))
+        logs = (node for node in nodes(e) if isinstance(node, cp.log | cp.kl_div | cp.rel_entr))
         return (Piece(Box(0.0), n.args[-1]) for n in logs if not n.args[-1].is_constant())
     # CVXPY calls a convex function affine once it is multiplied by zero.
     if e.is_affine() and (e.is_constant() or not _hides_atom(e)):
@@ -131,9 +140,26 @@ def _(e: Any, weights: Any) -> Pieces:
     left, right = matrix_factors(e)
     rows, columns = left.shape[0] if left.ndim == 2 else 1, right.shape[1] if right.ndim == 2 else 1
     outer = in_full(weights, e).reshape(rows, columns)
-    if left.is_constant():
-        return read(right, (dense_value(left).reshape(rows, -1).T @ outer).reshape(right.shape))
-    return read(left, (outer @ dense_value(right).reshape(-1, columns).T).reshape(left.shape))
+    fixed = left if left.is_constant() else right
+    matrix = constant_value(fixed)
+    require_finite(
+        matrix.data if scipy.sparse.issparse(matrix) else matrix, "A matrix in the model"
+    )
+    if fixed is left:
+        return read(right, (matrix.reshape(rows, -1).T @ outer).reshape(right.shape))
+    return read(left, (outer @ matrix.reshape(-1, columns).T).reshape(left.shape))
+
+
+@rule(Hstack)
+@rule(Vstack)
+@rule(Concatenate)
+def _(e: Any, weights: Any) -> Pieces:
+    if len(e.args) > _MOST_STACKED:
+        raise UnknownAtomError(f"a stack of more than {_MOST_STACKED} convex terms")
+    totals = np.bincount(sources(e).ravel(), in_full(weights, e).ravel())
+    parts = np.split(totals, np.cumsum([arg.size for arg in e.args])[:-1])
+    for arg, part in zip(e.args, parts, strict=True):
+        yield from read(arg, part.reshape(arg.shape))
 
 
 # Norms.
@@ -160,6 +186,8 @@ def _magnitudes(arg: cp.Expression, weights: Any) -> Pieces:
 @rule(Pnorm)
 def _(e: Any, weights: Any) -> Pieces:
     grouped, group = as_groups(e)
+    while e.size == 1 and isinstance(inner := unordered(grouped), Pnorm):
+        grouped = as_groups(inner)[0]
     if e.size == 1:
         yield Piece(Norm2(weights), unordered(grouped))
     else:
@@ -186,6 +214,10 @@ def _(e: Any, weights: Any) -> Pieces:
         return read(arg, over_argument(e, weights))
     if isinstance(arg, cp.norm1) and arg.size == arg.args[0].size:
         arg = cp.abs(arg.args[0])
+    if isinstance(arg, cp.multiply | DivExpression) and arg.is_nonneg():
+        varying, factors = split_weights(arg)
+        if isinstance(varying, cp.abs):
+            arg = cp.abs(cp.multiply(factors, broadcast(varying.args[0], arg)))
     if not isinstance(arg, cp.abs | Pnorm) or e.size > 1:
         raise UnknownAtomError(e)
     return read(cp.norm_inf(arg), weights)

@@ -1,21 +1,23 @@
 """When a conic solver may take over a model on which first-order steps are slow."""
 
 import math
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.given import has_short_rows, stored_matrix
-from sparse_recover.operators.lowering import estimate_nonzeros
+from sparse_recover.operators.lowering import estimate_nonzeros, real_matrix
 from sparse_recover.solvers.form import Form, Term
-from sparse_recover.solvers.functions import Budget, NuclearNorm
 
 # At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
 _LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
 _SMALL = 2_000_000
 _MOST_UNKNOWNS, _MOST_WORK = 20_000, 3e8
+_MOST_TAPS, _MOST_PROBED = 25, 5000
 # A semidefinite cone costs the sixth power of its side.
 _WIDEST_CONE = 100
 
@@ -27,7 +29,7 @@ def patience(form: Form) -> int | None:
     if _is_small(form):
         return max(_LEAST_PATIENCE, sum(map(_dense_entries, _operators(form))) // _ENTRIES_PER_STEP)
     unknowns = sum(unknown.size for unknown in form.unknowns)
-    if unknowns > _MOST_UNKNOWNS or not all(map(has_short_rows, _operators(form))):
+    if unknowns > _MOST_UNKNOWNS or not all(map(_is_banded, _operators(form))):
         return None
     return max(_LEAST_PATIENCE, unknowns)
 
@@ -45,9 +47,7 @@ def is_cheap(form: Form) -> bool:
 def _band_work(form: Form) -> float:
     """The multiplications that factorise the normal equations, reordered into a band."""
     blocks = range(len(form.unknowns))
-    rows = [
-        [t.maps[k].sparse_matrix() if k in t.maps else None for k in blocks] for t in form.terms
-    ]
+    rows = [[_pattern(t.maps[k]) if k in t.maps else None for k in blocks] for t in form.terms]
     stacked = abs(scipy.sparse.block_array(rows, format="csr"))
     gram = (stacked.T @ stacked + scipy.sparse.eye_array(stacked.shape[1])).tocsr()
     places = np.argsort(reverse_cuthill_mckee(gram, symmetric_mode=True))
@@ -55,9 +55,18 @@ def _band_work(form: Form) -> float:
     return float(np.sum(widths**2.0))
 
 
+def _is_banded(op: Operator) -> bool:
+    if isinstance(op, Blur) and op.is_real:
+        return op.kernel.size <= _MOST_TAPS and op.shape[1] <= _MOST_PROBED
+    return has_short_rows(op)
+
+
+def _pattern(op: Operator) -> Any:
+    return real_matrix(op, False, False) if isinstance(op, Blur) else op.sparse_matrix()
+
+
 def _cone_side(term: Term) -> int:
-    f = term.function.loss if isinstance(term.function, Budget) else term.function
-    return f.rows + term.size // f.rows if isinstance(f, NuclearNorm) else 0
+    return f.rows + term.size // f.rows if (f := term.nuclear_norm) else 0
 
 
 def _is_small(form: Form) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse
+from cvxpy.atoms.affine.binary_operators import DivExpression
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power
@@ -15,6 +16,7 @@ from sparse_recover.modeling.affine_rules import (
     UnknownAtomError,
     constant_value,
     dense_value,
+    split_weights,
 )
 from sparse_recover.modeling.convex_rules import (
     Linear,
@@ -67,14 +69,18 @@ def _(e: Any, weights: Any) -> Pieces:
         return read(arg, weights)
     if e.p.value != 2:
         raise UnknownAtomError(e)
-    if isinstance(arg, Pnorm) and arg.p == 2:
-        return _squares(arg.args[0], over_argument(arg, weights))
     return _squares(arg, weights)
 
 
 def _squares(arg: cp.Expression, weights: Any) -> Pieces:
-    arg = arg.args[0] if isinstance(arg, cp.abs) else arg
-    if (rise := _positive_part_of(arg)) is not None:
+    if isinstance(arg, cp.abs):
+        yield from _squares(arg.args[0], weights)
+    elif isinstance(arg, Pnorm) and arg.p == 2:
+        yield from _squares(arg.args[0], over_argument(arg, weights))
+    elif isinstance(arg, cp.multiply | DivExpression) and not arg.is_affine():
+        varying, factors = split_weights(arg)
+        yield from _squares(broadcast(varying, arg), weights * factors**2)
+    elif (rise := _positive_part_of(arg)) is not None:
         rise, weights = _weighted_entries(rise, in_full(weights, arg))
         yield Piece(SquaredHinge(compact(weights)), rise)
     elif np.ndim(common := compact(weights)):
@@ -117,6 +123,13 @@ def _(e: Any, weights: Any) -> Pieces:
     if not weights.all():
         yield Piece(Box(0.0), rates[weights == 0])
     yield Piece(Poisson(compact(kept), counts[weights > 0]), arg)
+
+
+@rule(cp.rel_entr)
+def _(e: Any, weights: Any) -> Pieces:
+    yield from read(cp.kl_div(*e.args), weights)
+    yield Linear(weights, broadcast(e.args[0], e), is_inside=True)
+    yield Linear(-weights, broadcast(e.args[1], e))
 
 
 @rule(cp.log)

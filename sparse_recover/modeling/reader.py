@@ -1,5 +1,7 @@
 """Read a whole CVXPY problem into a Form."""
 
+import contextlib
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +14,7 @@ from cvxpy.constraints import Equality, Inequality, NonNeg, Zero
 from sparse_recover.arrays import Array, length
 from sparse_recover.modeling.affine import Affine
 from sparse_recover.modeling.affine_rules import AffineReader, UnknownAtomError, dense_value
+from sparse_recover.modeling.bound_rules import Bound, read_bound, require_reachable
 from sparse_recover.modeling.convex_rules import Larger, Linear, Piece, Pieces, as_groups, read
 from sparse_recover.modeling.epigraphs import Cap, caps
 from sparse_recover.modeling.grouping import with_fits_joined, with_groups_joined
@@ -26,10 +29,13 @@ from sparse_recover.solvers.functions import (
     Norm1,
     Norm2Ball,
     NuclearNorm,
+    SumSquares,
 )
 from sparse_recover.solvers.functions.base import ROUNDED, compact
 from sparse_recover.solvers.functions.groups import group_norms
 
+# From a term's dual to its constraint's.
+Convert = Callable[[Any], Any]
 # The constants of a maximum's two sides are alike within this factor.
 _ALIKE = 1e3
 _SIGNS = {
@@ -51,14 +57,14 @@ class Model:
     form: Form
     sign: float
     constant: float
-    duals: Mapping[int, tuple[int | None, Callable[[Any], Any]]]
+    duals: Mapping[int, tuple[int | None, Convert]]
     variables: list[cp.Variable]
     caps: list[Cap]
 
 
 def read_problem(problem: cp.Problem) -> Model:
     """Raises UnknownAtomError where there is no rule."""
-    reader = _Reader(variables := problem.variables())
+    reader = _Reader(variables := problem.variables(), lambda: holds_operator(problem))
     sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
     reader.add_objective(problem.objective.expr, sign)
     lowered = [cap for cap in caps(problem) if reader.lower(cap)]
@@ -75,11 +81,12 @@ def read_problem(problem: cp.Problem) -> Model:
 
 
 class _Reader:
-    def __init__(self, variables: list[cp.Variable]) -> None:
+    def __init__(self, variables: list[cp.Variable], has_operator: Callable[[], bool]) -> None:
+        self._variables, self._has_operator = variables, has_operator
         self.unknowns = tuple(Unknown(v.size, v.is_complex()) for v in variables)
         self.terms: list[Term] = []
         self.constant = self.inner_constant = 0.0
-        self.duals: dict[int, tuple[int | None, Callable[[Any], Any]]] = {}
+        self.duals: dict[int, tuple[int | None, Convert]] = {}
         self._linear: dict[int, Array] = {}
         # The lengths of the linear terms on each block, before any cancel.
         self._slopes = [0.0] * len(variables)
@@ -186,50 +193,79 @@ class _Reader:
             if not constraint.value():
                 raise InfeasibleError(f"The constraint {constraint} has no variable, and is false.")
             return
-        convert: Callable[[Array], Any] | None = np.asarray
         if isinstance(constraint, Equality | Zero):
             self._add_term(Norm2Ball(), e)
+            convert: Convert | None = np.asarray
         elif e.is_affine():
-            affine = self._affine(e, finite=False)
-            upper = 0.0 if affine.constant is None else compact(-affine.constant)
-            self._append(Box(upper=upper), Affine(affine.maps, None, affine.size), False)
-        elif e.size == 1:
-            convert = self._add_sublevel(e)
+            convert = self._add_ceiling(e)
+        elif e.size > 1:
+            convert = self._add_bounds(read_bound(e))
         else:
-            convert = self._add_bounds(constraint)
+            convert = self._add_single_bound(e)
         if convert is not None:
             self.duals[constraint.id] = (len(self.terms) - 1, convert)
 
-    def _add_sublevel(self, e: cp.Expression) -> Callable[[Array], Any] | None:
+    def _add_ceiling(self, e: cp.Expression) -> Convert:
+        """e ≤ 0, for an affine e."""
+        affine = self._affine(e, finite=False)
+        upper = 0.0 if affine.constant is None else compact(-affine.constant)
+        self._append(Box(upper=upper), Affine(affine.maps, None, affine.size), False)
+        return np.asarray
+
+    def _add_single_bound(self, e: cp.Expression) -> Convert | None:
+        """As a bound on one function, or else on every entry under a maximum."""
+        try:
+            return self._add_sublevel(e)
+        except UnknownAtomError:
+            with contextlib.suppress(UnknownAtomError):
+                return self._add_bounds(read_bound(e))
+            raise
+
+    def _add_sublevel(self, e: cp.Expression) -> Convert | None:
         """One function at most a constant. None if that always holds."""
         pieces = list(read(e, 1.0))
-        constants = [p for p in pieces if isinstance(p, Linear) and p.argument.is_constant()]
-        sums = [float(np.sum(p.weights * dense_value(p.argument, finite=False))) for p in constants]
-        if -ROUNDED * sum(map(abs, sums)) < (level := -sum(sums)) < 0:
-            level = 0.0
-        varying = [p for p in pieces if not any(p is c for c in constants)]
-        if level == np.inf or (not varying and _feasible_level(level) >= 0):
+        level = self._level([piece for piece in pieces if isinstance(piece, Linear)])
+        domains = [p for p in pieces if isinstance(p, Piece) and isinstance(p.function, Box)]
+        varying = [p for p in pieces if not (isinstance(p, Linear) or any(p is d for d in domains))]
+        piece = _joined(varying) if varying and level < np.inf else None
+        require_reachable(level)
+        if piece is None:
+            self._add_pieces(iter(domains), is_inside=False)
             return None
-        piece = _joined(varying)
-        function = piece.function.sublevel(_feasible_level(level))
-        if function is not None:
-            self._add_term(function, piece.argument)
-            return lambda y: piece.function.multiplier(y, level)
-        # Conic solvers are better at a loss on plain matrices, but not at the nuclear norm.
-        suits = holds_operator(piece.argument) or isinstance(piece.function, NuclearNorm)
-        if not (level and suits and piece.function.is_convex):
-            raise UnknownAtomError("a bound on a loss that is zero, or has no operator in it,")
-        self._add_term(budget := Budget(piece.function, level), piece.argument)
-        return lambda y: budget.pricing(y)[0]
+        function = piece.function.sublevel(level) or self._budget(piece.function, level)
+        self._add_pieces(iter([*domains, Piece(function, piece.argument)]), is_inside=False)
+        if isinstance(function, Budget):
+            return lambda y: function.pricing(y)[0]
+        return lambda y: piece.function.multiplier(y, level)
 
-    def _add_bounds(self, constraint: cp.Constraint) -> Callable[[Array], Any] | None:
-        """A magnitude or a group's norm at most a constant, wherever that is finite."""
-        left, right = constraint.args[0], constraint.args[-1]
-        if not right.is_constant() or left.shape != constraint.shape:
-            raise UnknownAtomError("a variable bound on a magnitude")
+    def _level(self, pieces: list[Linear]) -> float:
+        """Minus their sum. Their slopes must cancel, as in a likelihood written with logarithms."""
+        scratch, sums = _Reader(self._variables, self._has_operator), []
+        for p in pieces:
+            if p.argument.is_constant():
+                sums.append(float(np.sum(p.weights * dense_value(p.argument, finite=False))))
+            else:
+                scratch._add_pieces(iter([p]), is_inside=False)
+        if scratch.slopes():
+            raise UnknownAtomError("a bound by a variable")
+        level = -sum(sums) - scratch.constant
+        return 0.0 if -ROUNDED * sum(map(abs, sums)) < level < 0 else level
+
+    def _budget(self, loss: Function, level: float) -> Budget:
+        # Conic solvers are better at a loss on plain matrices, but not at the nuclear norm.
+        if not (level and (isinstance(loss, NuclearNorm) or self._has_operator())):
+            raise UnknownAtomError("a bound on a loss, at zero or in a model with no operator,")
+        return Budget(loss, level)
+
+    def _add_bounds(self, bound: Bound) -> Convert | None:
+        """Entries, magnitudes or groups' norms at most a constant, wherever that is finite."""
+        left, bounds = bound.left, bound.upper.reshape(-1)
+        if left.is_affine():
+            self._add_ceiling(left - bound.upper)
+            return bound.back
         grouped, group = as_groups(left)
-        bounds = np.broadcast_to(dense_value(right, finite=False), left.shape).reshape(-1)
-        if not (finite := np.isfinite(_feasible_level(bounds))).any():
+        require_reachable(bounds)
+        if not (finite := np.isfinite(bounds)).any():
             return None
         if not finite.all():
             grouped = cp.reshape(grouped, (group, left.size), "C")[:, finite]
@@ -238,7 +274,7 @@ class _Reader:
         def multipliers(y: Array) -> Array:
             values = np.zeros(finite.size)
             values[finite] = group_norms(y, group)
-            return values
+            return bound.back(values)
 
         return multipliers
 
@@ -264,24 +300,20 @@ def _constant_size(affine: Affine) -> float:
     return 0.0 if affine.constant is None else length(affine.constant)
 
 
-def _joined(pieces: list[Piece | Linear | Larger]) -> Piece:
-    """The pieces as one function: a sum of ℓ1 norms is the ℓ1 norm of their stacked arguments."""
-    if len(pieces) == 1 and isinstance(pieces[0], Piece):
-        return pieces[0]
-    weights, arguments = [], []
-    for piece in pieces:
-        match piece:
-            case Piece(Norm1(weight, group=1), argument):
-                weights.append(np.broadcast_to(weight, argument.size))
-                arguments.append(cp.vec(argument, "C"))
-            case _:
-                raise UnknownAtomError(
-                    "a bound on anything but one norm or a sum of ℓ1 norms, by a constant,"
-                )
-    return Piece(Norm1(compact(np.concatenate(weights))), cp.hstack(arguments))
-
-
-def _feasible_level(level: Any) -> Any:
-    if np.any(level < 0):
-        raise InfeasibleError(f"A norm is bounded by a negative number, {np.min(level):.4g}.")
-    return level
+def _joined(pieces: list[Piece | Larger]) -> Piece:
+    """The pieces as one function: a sum of ℓ1 norms, or of squares, is that of their stack."""
+    match pieces:
+        case [Piece() as piece]:
+            return piece
+        case [Larger(weights, z, floor)] if floor.is_constant() and not np.any(floor.value):
+            return Piece(Hinge(0.0, compact(weights)), z)
+    known = [piece for piece in pieces if isinstance(piece, Piece)]
+    parts = [(piece.function, cp.vec(piece.argument, "C")) for piece in known]
+    norms = [(f, z) for f, z in parts if isinstance(f, Norm1) and f.group == 1]
+    squares = [math.sqrt(f.curvature) * z for f, z in parts if isinstance(f, SumSquares)]
+    if len(squares) == len(pieces):
+        return Piece(SumSquares(), cp.hstack(squares))
+    if len(norms) < len(pieces):
+        raise UnknownAtomError("a bound on a sum of anything but ℓ1 norms, or squares,")
+    weights = np.concatenate([np.broadcast_to(f.weights, z.size) for f, z in norms])
+    return Piece(Norm1(compact(weights)), cp.hstack([z for _, z in norms]))

@@ -23,8 +23,8 @@ def nodes(root: Any) -> Iterator[Any]:
             yield node
 
 
-def holds_operator(e: cp.Expression) -> bool:
-    return any(isinstance(node, Applied) for node in nodes(e))
+def holds_operator(root: Any) -> bool:
+    return any(isinstance(node, Applied) for node in nodes(root))
 
 
 def validate(problem: Any) -> None:

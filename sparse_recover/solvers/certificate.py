@@ -42,6 +42,8 @@ from sparse_recover.solvers.weights import free_share, is_uneven
 _MOST_NOISE = 1e-10
 # Where a constant cancels the rest of the objective, at least this share of it is taken as left.
 _LEAST_LEFT = 1e-9
+# Any positive optimum is far above zero, so zero must meet its bounds this many times as closely.
+_ZERO_STRICTNESS = 1e4
 # Problems with up to this many unknowns are small.
 _SMALL = 3000
 _LEAST_CAUTION, _STALLING_CAUTION = 0.01, 0.3
@@ -89,7 +91,12 @@ class Certifier:
             return Certificate(value, math.inf, violation)
         if not self.form.linear and is_zero(terms, readings, point.x):
             self._balanced = {index: term.zeros() for index, term in enumerate(terms)}
-            return Certificate(value, 0.0, violation, needs_polish, price)
+            pairs = zip(terms, readings, strict=True)
+            missed = max([0.0, *(r.violation for term, r in pairs if not term.is_equality)])
+            costs = any(term.function.slope(1.0, term.size) for term in terms)
+            return Certificate(
+                value, costs * _ZERO_STRICTNESS * missed, violation, needs_polish, price
+            )
         noise = ROUNDING * sum(r.scale * length(y) for r, y in zip(readings, duals, strict=True))
         penalties = sum(reading.value for reading in readings)
         total = abs(value - penalties) + penalties

@@ -15,6 +15,7 @@ from sparse_recover.operators.pointwise import Gather
 from sparse_recover.solvers.functions import (
     Bounded,
     Box,
+    Budget,
     Function,
     Hinge,
     Norm1,
@@ -91,7 +92,13 @@ class Term:
 
     @property
     def lowers_rank(self) -> bool:
-        return isinstance(self.function, NuclearNorm) and self.is_direct and self.offset is None
+        return self.nuclear_norm is not None and self.is_direct and self.offset is None
+
+    @property
+    def nuclear_norm(self) -> NuclearNorm | None:
+        """The function, or the one that it bounds, if that is a nuclear norm."""
+        f = self.function.loss if isinstance(self.function, Budget) else self.function
+        return f if isinstance(f, NuclearNorm) else None
 
     @cached_property
     def offset_norm(self) -> float:

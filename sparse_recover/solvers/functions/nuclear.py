@@ -9,6 +9,7 @@ import scipy.linalg
 
 from sparse_recover.arrays import Array, is_single, widened, with_precision
 from sparse_recover.solvers.functions.base import Function
+from sparse_recover.solvers.functions.groups import shrinkage_to
 from sparse_recover.threads import serial_blas
 
 # The Gram matrix is far quicker than the SVD, and serves while it loses this share of the digits.
@@ -46,6 +47,11 @@ class NuclearNorm(Function):
         wide = self._wide(y)
         with serial_blas():
             return math.sqrt(np.linalg.eigvalsh(wide @ wide.conj().T)[-1]) / self.weight
+
+    def step_to(self, z: Array, level: float) -> float:
+        """The length of the proximal step that brings the value down to `level`."""
+        with serial_blas():
+            return shrinkage_to(np.linalg.svdvals(self._wide(z)), self.weight, level)
 
     def _wide(self, z: Array) -> Array:
         matrix = z.reshape(self.rows, -1)

@@ -1,0 +1,106 @@
+"""Read a convex inequality as bounds on an affine expression's entries, magnitudes or norms."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression
+from cvxpy.atoms.affine.sum import Sum
+from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.pnorm import Pnorm
+
+from sparse_recover.arrays import Array
+from sparse_recover.modeling.affine_rules import (
+    REARRANGING,
+    UnknownAtomError,
+    dense_value,
+    sources,
+    split_weights,
+    spread,
+)
+from sparse_recover.modeling.convex_rules import broadcast
+from sparse_recover.solvers.form import InfeasibleError
+
+
+class Bound(NamedTuple):
+    """`left` ≤ `upper`, entry by entry. `back` maps its multipliers to those of what was read."""
+
+    left: cp.Expression
+    upper: Array
+    back: Callable[[Array], Array]
+
+
+def read_bound(e: cp.Expression, upper: Any = 0.0, sign: float = 1.0) -> Bound:
+    """sign·e ≤ upper, with a left side that is affine, a magnitude or a norm."""
+    upper = np.broadcast_to(upper, e.shape)
+    if e.is_affine() or isinstance(e, cp.abs | Pnorm):
+        return Bound(e if sign > 0 else -e, upper, lambda y: y.reshape(e.shape))
+    inner, limit, inner_sign, back = _unwrapped(e, upper, sign)
+    found = read_bound(inner, limit, inner_sign)
+    return found._replace(back=lambda y: np.reshape(back(found.back(y)), e.shape))
+
+
+def _unwrapped(e: Any, upper: Array, sign: float) -> tuple[Any, Any, float, Callable[[Array], Any]]:
+    """The same bound one atom further in: on what, at what, its sign, and the multipliers' map."""
+    varying = [arg for arg in e.args if not arg.is_constant()]
+    fixed = [dense_value(arg, finite=False) for arg in e.args if arg.is_constant()]
+    if len(varying) > 1:
+        raise UnknownAtomError("a bound on several convex terms, or by a variable,")
+    (arg,) = varying
+    match e:
+        case NegExpression():
+            return arg, upper, -sign, np.asarray
+        case AddExpression():
+            return broadcast(arg, e), upper - sign * sum(fixed), sign, np.asarray
+        case cp.multiply() | DivExpression():
+            factors = split_weights(e)[1]
+            if np.all(factors >= 0) or np.all(factors <= 0):
+                require_reachable(np.where(factors, 0, upper))
+                sizes = np.where(factors, np.abs(factors), 1)
+                limit, turn = np.where(factors, upper / sizes, np.inf), np.sign(np.sum(factors))
+                return broadcast(arg, e), limit, sign * turn, lambda y: y / sizes
+        case cp.maximum() | cp.minimum():
+            for value in fixed:
+                require_reachable(upper - sign * value)
+            return broadcast(arg, e), upper, sign, np.asarray
+        case cp.max() | cp.min() | cp.norm_inf():
+            inner = _magnitude(arg) if isinstance(e, cp.norm_inf) else arg
+            return inner, spread(e, upper), sign, lambda y: y.sum(axis=e.axis)
+        case Power() if e.p.value == 2:
+            return _root(_magnitude(arg), upper, 1.0)
+        case Sum(args=[Power(args=[z]) as power]) if power.p.value == 2:
+            return _root(cp.pnorm(z, 2, e.axis, e.keepdims), upper, 1.0)
+        case cp.quad_over_lin() if arg is e.args[0]:
+            return _root(cp.pnorm(arg, 2, e.axis, e.keepdims), upper, fixed[0].item())
+        case _ if isinstance(e, REARRANGING):
+            return _tightest(e, upper, sign)
+    raise UnknownAtomError(e)
+
+
+def _magnitude(e: cp.Expression) -> cp.Expression:
+    return cp.abs(e) if e.is_affine() else e if e.is_nonneg() else -e
+
+
+def _root(size: cp.Expression, upper: Array, divisor: float) -> Any:
+    """For size² / divisor ≤ upper."""
+    require_reachable(upper)
+    root = np.sqrt(divisor * upper)
+    return size, root, 1.0, lambda y: np.where(root, divisor * y / (2 * root + (root == 0)), np.inf)
+
+
+def _tightest(e: cp.Expression, upper: Array, sign: float) -> Any:
+    """An entry that stands several times gets the least of its bounds, which share its price."""
+    (arg,), places = e.args, sources(e).reshape(-1)
+    limit = np.full(arg.size, np.inf)
+    np.minimum.at(limit, places, upper.reshape(-1))
+    is_tight = upper.reshape(-1) == limit[places]
+    shares = is_tight / np.bincount(places, is_tight)[places]
+    return arg, limit.reshape(arg.shape), sign, lambda y: y.reshape(-1)[places] * shares
+
+
+def require_reachable(room: Any) -> None:
+    if np.any(room < 0):
+        raise InfeasibleError(f"A bound lies {-np.min(room):.4g} below the least that it bounds.")

@@ -1,0 +1,88 @@
+"""Other ways to write a term or a bound are solved matrix-free, with a conic solver's figures."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse
+
+import sparse_recover as sr
+from tests.dense import random_array
+from tests.modeling.test_vocabulary import check
+from tests.models import BLUR, COUNTS, SHAPE, WEIGHTS
+
+TARGET, SEEN = random_array(SHAPE, seed=7), WEIGHTS > 1
+LOGS = float(np.sum(COUNTS - COUNTS * np.log(COUNTS + (COUNTS == 0))))
+
+
+def rates(x):
+    return BLUR @ x + 6
+
+
+def flat(e):
+    return cp.vec(e, "C")
+
+
+BOUNDS = {
+    "largest": lambda x: cp.max(x) <= 0.5,
+    "least": lambda x: 2 * cp.min(x) >= -1,
+    "largest in each column": lambda x: cp.max(x, axis=0) <= WEIGHTS[0] / 2,
+    "largest magnitude in each row": lambda x: cp.norm(x, "inf", axis=1) <= WEIGHTS[:, 0] / 2,
+    "negative part": lambda x: cp.neg(x) <= 0,
+    "positive part": lambda x: cp.pos(x - 0.1) <= 0.2,
+    "weighted": lambda x: cp.abs(x) / WEIGHTS - 0.3 <= 0,
+    "partly weighted": lambda x: cp.multiply(SEEN, cp.abs(x)) <= 0.3,
+    "negated": lambda x: -2 * cp.abs(x) >= -WEIGHTS,
+    "indexed": lambda x: cp.abs(x)[SEEN] <= 0.3,
+    "broadcast": lambda x: cp.abs(x[0]) <= WEIGHTS / 4,
+    "squared": lambda x: cp.square(x) <= 0.2,
+    "largest square": lambda x: cp.max(cp.square(x)) <= 0.2,
+    "columns' squares": lambda x: cp.sum(x**2, axis=0) <= WEIGHTS[0],
+    "rows' squares": lambda x: cp.sum_squares(x, axis=1) / 3 <= 0.5,
+    "squared norms": lambda x: cp.norm(x, 2, axis=0) ** 2 <= 1.5,
+    "two sums of squares": lambda x: cp.sum_squares(x[0]) + 3 * cp.norm(x[1]) ** 2 <= 1,
+    "hinges": lambda x: cp.sum(cp.pos(BLUR @ x)) <= 0.5,
+    "logarithms": lambda x: cp.sum(rates(x) - cp.multiply(COUNTS, cp.log(rates(x)))) <= LOGS + 90,
+    "held-out counts": lambda x: SEEN.ravel() @ flat(cp.kl_div(COUNTS, rates(x))) <= 50,
+}
+TERMS = {
+    "relative entropy": lambda x: cp.sum(cp.rel_entr(COUNTS, rates(x)) + rates(x)),
+    "a scaled norm, squared": lambda x: (cp.norm(x[0]) / 3) ** 2,
+    "weighted magnitudes, squared": lambda x: cp.sum_squares(cp.multiply(WEIGHTS, cp.abs(x))),
+    "a norm of norms": lambda x: cp.mixed_norm(x, 2, 2),
+    "stacked norms": lambda x: np.arange(3.0) @ cp.hstack([cp.norm(row) for row in x[:3]]),
+    "weighted largest magnitude": lambda x: 5 * cp.max(cp.abs(x) / WEIGHTS),
+    "sparse weights": lambda x: cp.sum(scipy.sparse.diags_array(WEIGHTS.ravel()) @ cp.abs(flat(x))),
+}
+
+
+@pytest.mark.parametrize("name", BOUNDS)
+def test_an_active_bound_has_the_right_value_and_duals(name):
+    x = cp.Variable(SHAPE)
+    objective = cp.sum_squares(x - TARGET)
+    check(objective, [BOUNDS[name](x)])
+    assert objective.value > 0.1
+
+
+@pytest.mark.parametrize("name", TERMS)
+def test_a_term_has_the_right_value(name):
+    x = cp.Variable(SHAPE)
+    check(cp.sum_squares(x - TARGET) + TERMS[name](x), [])
+
+
+@pytest.mark.parametrize(
+    "bound", [lambda x: cp.pos(x) <= -1, lambda x: x**2 <= -WEIGHTS, lambda x: cp.abs(x) + 2 <= 1]
+)
+def test_a_bound_below_the_least_value_is_infeasible(bound):
+    x = cp.Variable(SHAPE)
+    with pytest.warns(sr.NotOptimalWarning, match="below the least"):
+        assert sr.solve(cp.Problem(cp.Minimize(sr.tv(x)), [bound(x)])).status == "infeasible"
+
+
+def test_zero_does_not_pass_within_a_level_that_an_outlier_inflates():
+    B, x = sr.Blur(64, np.hanning(9) / 4), cp.Variable(64, nonneg=True)
+    truth = 500.0 * np.isin(np.arange(64), [10, 30, 33])
+    y = B @ truth + random_array(64) + 1e8 * (np.arange(64) == 50)
+    fit = cp.sum(cp.huber(B @ x - y)) <= cp.sum(cp.huber(B @ truth - y)).value
+    assert sr.solve(cp.Problem(cp.Minimize(cp.sum(x)), [fit])).value == pytest.approx(
+        1500, rel=0.03
+    )
