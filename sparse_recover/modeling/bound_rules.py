@@ -23,6 +23,7 @@ from sparse_recover.modeling.affine_rules import (
 )
 from sparse_recover.modeling.convex_rules import broadcast
 from sparse_recover.solvers.form import InfeasibleError
+from sparse_recover.solvers.functions.base import ROUNDED
 
 
 class Bound(NamedTuple):
@@ -54,8 +55,8 @@ def _unwrapped(e: Any, upper: Array, sign: float) -> tuple[Any, Any, float, Call
         case NegExpression():
             return arg, upper, -sign, np.asarray
         case AddExpression():
-            return broadcast(arg, e), upper - sign * sum(fixed), sign, np.asarray
-        case cp.multiply() | DivExpression():
+            return broadcast(arg, e), _room(upper, sign, fixed), sign, np.asarray
+        case cp.multiply() | DivExpression() if np.isfinite(fixed[0]).all():
             factors = split_weights(e)[1]
             if np.all(factors >= 0) or np.all(factors <= 0):
                 require_reachable(np.where(factors, 0, upper))
@@ -64,7 +65,7 @@ def _unwrapped(e: Any, upper: Array, sign: float) -> tuple[Any, Any, float, Call
                 return broadcast(arg, e), limit, sign * turn, lambda y: y / sizes
         case cp.maximum() | cp.minimum():
             for value in fixed:
-                require_reachable(upper - sign * value)
+                require_reachable(_room(upper, sign, [value]))
             return broadcast(arg, e), upper, sign, np.asarray
         case cp.max() | cp.min() | cp.norm_inf():
             inner = _magnitude(arg) if isinstance(e, cp.norm_inf) else arg
@@ -80,6 +81,12 @@ def _unwrapped(e: Any, upper: Array, sign: float) -> tuple[Any, Any, float, Call
     raise UnknownAtomError(e)
 
 
+def _room(upper: Array, sign: float, values: list[Array]) -> Array:
+    """What is left of `upper` beside these constants. Those that cancel it were meant to."""
+    room, size = upper - sign * sum(values), np.abs(upper) + sum(map(np.abs, values))
+    return np.where(np.abs(room) < ROUNDED * size, 0.0, room)
+
+
 def _magnitude(e: cp.Expression) -> cp.Expression:
     return cp.abs(e) if e.is_affine() else e if e.is_nonneg() else -e
 
@@ -88,7 +95,11 @@ def _root(size: cp.Expression, upper: Array, divisor: float) -> Any:
     """For size² / divisor ≤ upper."""
     require_reachable(upper)
     root = np.sqrt(divisor * upper)
-    return size, root, 1.0, lambda y: np.where(root, divisor * y / (2 * root + (root == 0)), np.inf)
+
+    def back(y: Array) -> Array:
+        return np.divide(divisor * y, 2 * root, out=np.where(y > 0, np.inf, 0.0), where=root > 0)
+
+    return size, root, 1.0, back
 
 
 def _tightest(e: cp.Expression, upper: Array, sign: float) -> Any:

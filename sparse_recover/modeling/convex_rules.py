@@ -84,7 +84,7 @@ def read(e: cp.Expression, weights: Any) -> Pieces:
     if not np.any(weights):
         # No weight lifts the domain of a logarithm.
         logs = (node for node in nodes(e) if isinstance(node, cp.log | cp.kl_div | cp.rel_entr))
-        return (Piece(Box(0.0), n.args[-1]) for n in logs if not n.args[-1].is_constant())
+        return (Piece(Box(0.0), arg) for n in logs for arg in n.args if not arg.is_constant())
     # CVXPY calls a convex function affine once it is multiplied by zero.
     if e.is_affine() and (e.is_constant() or not _hides_atom(e)):
         return iter([Linear(weights, e)])

@@ -12,6 +12,7 @@ from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.given import has_short_rows, stored_matrix
 from sparse_recover.operators.lowering import estimate_nonzeros, real_matrix
 from sparse_recover.solvers.form import Form, Term
+from sparse_recover.solvers.functions import Budget
 
 # At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
 _LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
@@ -29,7 +30,10 @@ def patience(form: Form) -> int | None:
     if _is_small(form):
         return max(_LEAST_PATIENCE, sum(map(_dense_entries, _operators(form))) // _ENTRIES_PER_STEP)
     unknowns = sum(unknown.size for unknown in form.unknowns)
-    if unknowns > _MOST_UNKNOWNS or not all(map(_is_banded, _operators(form))):
+    # Steps are slowest on a bound over bright counts, which is worth reading a blur's columns for.
+    has_budget = any(isinstance(term.function, Budget) for term in form.terms)
+    is_banded = _is_banded if has_budget else has_short_rows
+    if unknowns > _MOST_UNKNOWNS or not all(map(is_banded, _operators(form))):
         return None
     return max(_LEAST_PATIENCE, unknowns)
 

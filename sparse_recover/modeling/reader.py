@@ -209,6 +209,8 @@ class _Reader:
         """e ≤ 0, for an affine e."""
         affine = self._affine(e, finite=False)
         upper = 0.0 if affine.constant is None else compact(-affine.constant)
+        if np.any(np.isneginf(upper)):
+            raise InfeasibleError("No value lies beyond an infinite bound.")
         self._append(Box(upper=upper), Affine(affine.maps, None, affine.size), False)
         return np.asarray
 
@@ -230,7 +232,8 @@ class _Reader:
         piece = _joined(varying) if varying and level < np.inf else None
         require_reachable(level)
         if piece is None:
-            self._add_pieces(iter(domains), is_inside=False)
+            logs = (p for p in varying if isinstance(p, Piece) and p.function.restricts)
+            self._add_pieces(iter([*domains, *(Piece(Box(0.0), p.argument) for p in logs)]), False)
             return None
         function = piece.function.sublevel(level) or self._budget(piece.function, level)
         self._add_pieces(iter([*domains, Piece(function, piece.argument)]), is_inside=False)

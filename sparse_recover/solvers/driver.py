@@ -243,7 +243,9 @@ class _Run:
                 outcome.certificate = revalued(self._given, outcome.point, certificate)
                 if outcome.certificate.error > settings.tol:
                     raise _Finished("optimal_inaccurate", _CANCELLED)
-            doubt = self._method.doubt(point, settings.tol * abs(certificate.value))
+            may_fall = outcome.certificate.value or self._given.linear
+            allowed = settings.tol * abs(certificate.value)
+            doubt = self._method.doubt(point, allowed) if may_fall else ""
             raise _Finished("optimal_inaccurate" if doubt else "optimal", doubt)
         if is_shown and (reason := unboundedness(self._given, outcome.point)):
             raise _Finished("unbounded", reason)

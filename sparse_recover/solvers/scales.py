@@ -118,7 +118,9 @@ def _rough_fit(op: Operator, target: Array, unknown: Unknown) -> Array | None:
     if not op.column_gain and (found := after_synthesis(op, unknown)):
         instrument, synthesis, image = found
         fit = _rough_fit(instrument, target, image)
-        return None if fit is None else synthesis.apply_adjoint(fit) / synthesis.norm**2
+        return (
+            None if fit is None else unknown.cast(synthesis.apply_adjoint(fit)) / synthesis.norm**2
+        )
     level: complex = 0.0
     back = unknown.cast(op.apply_adjoint(target))
     if not op.column_gain:

@@ -40,6 +40,8 @@ BOUNDS = {
     "rows' squares": lambda x: cp.sum_squares(x, axis=1) / 3 <= 0.5,
     "squared norms": lambda x: cp.norm(x, 2, axis=0) ** 2 <= 1.5,
     "two sums of squares": lambda x: cp.sum_squares(x[0]) + 3 * cp.norm(x[1]) ** 2 <= 1,
+    "constants that round": lambda x: cp.maximum(x, 1.0) + 0.4 <= 1.4,
+    "one entry summed": lambda x: cp.sum(x[0, 0]) <= -4,
     "hinges": lambda x: cp.sum(cp.pos(BLUR @ x)) <= 0.5,
     "logarithms": lambda x: cp.sum(rates(x) - cp.multiply(COUNTS, cp.log(rates(x)))) <= LOGS + 90,
     "held-out counts": lambda x: SEEN.ravel() @ flat(cp.kl_div(COUNTS, rates(x))) <= 50,
@@ -76,6 +78,21 @@ def test_a_bound_below_the_least_value_is_infeasible(bound):
     x = cp.Variable(SHAPE)
     with pytest.warns(sr.NotOptimalWarning, match="below the least"):
         assert sr.solve(cp.Problem(cp.Minimize(sr.tv(x)), [bound(x)])).status == "infeasible"
+
+
+def test_a_real_part_stacks_with_a_real_variable():
+    z, x = cp.Variable(SHAPE, complex=True), cp.Variable(SHAPE)
+    objective = cp.sum_squares(z - TARGET - 1j) + cp.sum_squares(x)
+    check(objective, [cp.sum_squares(cp.real(z)) + cp.sum_squares(x - 1) <= 1])
+
+
+def test_an_infinite_level_keeps_the_domain_and_an_infinite_floor_is_infeasible():
+    x = cp.Variable(SHAPE)
+    nearest = cp.Minimize(cp.sum_squares(x - TARGET))
+    result = sr.solve(cp.Problem(nearest, [cp.sum(cp.kl_div(WEIGHTS, x)) <= np.inf]))
+    assert result.value == pytest.approx(np.sum(np.minimum(TARGET, 0) ** 2), rel=1e-4)
+    with pytest.warns(sr.NotOptimalWarning):
+        assert sr.solve(cp.Problem(nearest, [x >= np.inf])).status == "infeasible"
 
 
 def test_zero_does_not_pass_within_a_level_that_an_outlier_inflates():

@@ -433,3 +433,10 @@ def test_the_root_of_squares_is_refused_with_its_convex_spelling():
     x = cp.Variable((2, 5))
     with pytest.raises(cp.error.DCPError, match=r"cp\.norm"):
         sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.sqrt(x[0] ** 2 + x[1] ** 2)))))
+
+
+def test_an_objective_of_zero_is_optimal_whatever_is_left_free():
+    B, x = sr.Blur((64, 64), np.outer(*[np.hanning(11)[1:-1] / 5] * 2)), cp.Variable((64, 64))
+    near = cp.norm(B @ x - B @ np.pad(np.ones((20, 30)), [(22, 22), (17, 17)]), "fro") <= 4
+    result = sr.solve(cp.Problem(cp.Minimize(cp.norm1(x[:2])), [near]))
+    assert (result.status, result.value) == ("optimal", 0)

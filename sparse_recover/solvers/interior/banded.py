@@ -38,7 +38,7 @@ def banded_interior_point(form: Form, most_balls: int) -> Method | None:
 
 def _suits(op: Operator) -> bool:
     """Whether the operator is sparse and acts on signals, so that a narrow band is likely."""
-    return all(max(f.dims) == f.shape[1] for f in factors_of(op)) and has_short_rows(op)
+    return all(max(f.dims, default=1) == f.shape[1] for f in factors_of(op)) and has_short_rows(op)
 
 
 class _Newton:
