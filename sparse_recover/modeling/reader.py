@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from sparse_recover.arrays import Array, length
 from sparse_recover.modeling.affine import Affine
 from sparse_recover.modeling.affine_rules import AffineReader, UnknownAtomError, dense_value
 from sparse_recover.modeling.bound_rules import Bound, read_bound, require_reachable
-from sparse_recover.modeling.convex_rules import Larger, Linear, Piece, Pieces, as_groups, read
+from sparse_recover.modeling.convex_rules import Larger, Linear, Piece, as_groups, read
 from sparse_recover.modeling.epigraphs import Cap, caps
 from sparse_recover.modeling.grouping import with_fits_joined, with_groups_joined
 from sparse_recover.modeling.validation import holds_operator
@@ -64,7 +64,8 @@ class Model:
 
 def read_problem(problem: cp.Problem) -> Model:
     """Raises UnknownAtomError where there is no rule."""
-    reader = _Reader(variables := problem.variables(), lambda: holds_operator(problem))
+    reader = _Reader(problem)
+    variables = problem.variables()
     sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
     reader.add_objective(problem.objective.expr, sign)
     lowered = [cap for cap in caps(problem) if reader.lower(cap)]
@@ -81,8 +82,8 @@ def read_problem(problem: cp.Problem) -> Model:
 
 
 class _Reader:
-    def __init__(self, variables: list[cp.Variable], has_operator: Callable[[], bool]) -> None:
-        self._variables, self._has_operator = variables, has_operator
+    def __init__(self, problem: cp.Problem) -> None:
+        self._problem, variables = problem, problem.variables()
         self.unknowns = tuple(Unknown(v.size, v.is_complex()) for v in variables)
         self.terms: list[Term] = []
         self.constant = self.inner_constant = 0.0
@@ -100,7 +101,7 @@ class _Reader:
         self._add_pieces(read(objective, sign), is_inside=False)
         self.terms = with_fits_joined(with_groups_joined(self.terms))
 
-    def _add_pieces(self, pieces: Pieces, is_inside: bool) -> None:
+    def _add_pieces(self, pieces: Iterable[Piece | Linear | Larger], is_inside: bool) -> None:
         for piece in pieces:
             match piece:
                 case Piece(function, argument):
@@ -233,22 +234,22 @@ class _Reader:
         require_reachable(level)
         if piece is None:
             logs = (p for p in varying if isinstance(p, Piece) and p.function.restricts)
-            self._add_pieces(iter([*domains, *(Piece(Box(0.0), p.argument) for p in logs)]), False)
+            self._add_pieces([*domains, *(Piece(Box(0.0), p.argument) for p in logs)], False)
             return None
         function = piece.function.sublevel(level) or self._budget(piece.function, level)
-        self._add_pieces(iter([*domains, Piece(function, piece.argument)]), is_inside=False)
+        self._add_pieces([*domains, Piece(function, piece.argument)], is_inside=False)
         if isinstance(function, Budget):
             return lambda y: function.pricing(y)[0]
         return lambda y: piece.function.multiplier(y, level)
 
     def _level(self, pieces: list[Linear]) -> float:
         """Minus their sum. Their slopes must cancel, as in a likelihood written with logarithms."""
-        scratch, sums = _Reader(self._variables, self._has_operator), []
+        scratch, sums = _Reader(self._problem), []
         for p in pieces:
             if p.argument.is_constant():
                 sums.append(float(np.sum(p.weights * dense_value(p.argument, finite=False))))
             else:
-                scratch._add_pieces(iter([p]), is_inside=False)
+                scratch._add_pieces([p], is_inside=False)
         if scratch.slopes():
             raise UnknownAtomError("a bound by a variable")
         level = -sum(sums) - scratch.constant
@@ -256,7 +257,7 @@ class _Reader:
 
     def _budget(self, loss: Function, level: float) -> Budget:
         # Conic solvers are better at a loss on plain matrices, but not at the nuclear norm.
-        if not (level and (isinstance(loss, NuclearNorm) or self._has_operator())):
+        if not (level and (isinstance(loss, NuclearNorm) or holds_operator(self._problem))):
             raise UnknownAtomError("a bound on a loss, at zero or in a model with no operator,")
         return Budget(loss, level)
 
