@@ -14,6 +14,7 @@ from sparse_recover.operators.virtual_coils import virtual_coils
 from sparse_recover.operators.wavelet_samples import fused
 from sparse_recover.solvers.coefficient_solver import CoefficientSolver, CoilSolver
 from sparse_recover.solvers.coefficients import on_coefficients, penalty_and_data
+from sparse_recover.solvers.fitting import is_onto
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Iterate, Method
@@ -40,12 +41,8 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
     f, g, W, K = penalty.function, data.function, penalty.maps[0], data.maps[0]
     if not (isinstance(f, Norm1) and f.group == 1 and np.all(f.weights)) or data.is_equality:
         return None
-    # Orthonormal rows reach all of the data only if both sides are of the kind that K takes.
-    kinds = (penalty.is_complex, data.is_complex)
-    is_onto = K.row_gain and (
-        kinds == (True, False) if K.real_output else K.clinear and kinds[0] == kinds[1]
-    )
-    if is_onto and not K.column_gain and isinstance(g, SumSquares | Norm2Ball):
+    has_projection = is_onto(K, penalty.is_complex, data.is_complex)
+    if has_projection and not K.column_gain and isinstance(g, SumSquares | Norm2Ball):
         name = "Douglas–Rachford"
     elif isinstance(g, SumSquares | Norm2Ball) and _needs_no_preconditioner(form, penalty, data):
         name = "primal–dual"

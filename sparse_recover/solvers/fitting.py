@@ -1,12 +1,14 @@
-"""A least-squares term, a noise ball or an equality, met exactly where its Kᴴ K is diagonal."""
+"""Terms that the primal step meets exactly, so that they need no dual iterate."""
 
 import math
 
 import numpy as np
 
 from sparse_recover.arrays import Array, is_single, length, squared, times, widened, with_precision
+from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.basis import Basis
-from sparse_recover.solvers.form import InfeasibleError, Term, cast
+from sparse_recover.solvers.dual import Dual
+from sparse_recover.solvers.form import InfeasibleError, Term, Unknown, cast
 from sparse_recover.solvers.functions import Norm2Ball, SumSquares
 from sparse_recover.threads import kernel, run_split
 
@@ -19,6 +21,13 @@ _REFINED_SPREAD = 1e4
 
 def can_fit(term: Term) -> bool:
     return term.sole is not None and isinstance(term.function, SumSquares | Norm2Ball)
+
+
+def is_onto(op: Operator, from_complex: bool, to_complex: bool) -> bool:
+    """Orthonormal rows reach all of the data only if both sides are of the kind that they take."""
+    if op.real_output:
+        return bool(op.row_gain) and from_complex and not to_complex
+    return bool(op.row_gain) and op.clinear and from_complex == to_complex
 
 
 def unfitted(term: Term, radius: float, misfit: float) -> str:
@@ -103,6 +112,29 @@ class Fit:
             return dual
         fitted = self._to_data_space(self._pull + self._data / self._softness)
         return fitted - self._target / self._softness
+
+
+class RowFit:
+    """The proximal step of any term with orthonormal rows, in a metric that is one number."""
+
+    def __init__(self, term: Term, unknown: Unknown) -> None:
+        ((self._block, self._operator),), self._unknown = term.maps.items(), unknown
+        self.inner = Dual(term, term.zeros(), 1.0)
+
+    def set_steps(self, steps: Array) -> None:
+        self._length = float(steps[0])
+        self.inner.rho = 1 / (self._length * self._operator.norm**2)
+        self.inner.set_precision(is_single(steps))
+
+    def add_pull(self, x: Array, gradient: Array) -> None:
+        moved = gradient * -self._length
+        moved += x
+        self.inner.state.fill(0)
+        self.inner.step([moved] * (self._block + 1), 1.0)
+        gradient += self._unknown.cast(self._operator.apply_adjoint(self.inner.state))
+
+    def dual(self) -> Array:
+        return self.inner.value()
 
 
 @kernel

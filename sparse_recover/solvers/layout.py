@@ -1,6 +1,6 @@
 """Choose the basis in which a block takes its steps, and how each term enters them."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers import structure
 from sparse_recover.solvers.basis import Basis
-from sparse_recover.solvers.fitting import can_fit
-from sparse_recover.solvers.form import Form, Term
+from sparse_recover.solvers.fitting import can_fit, is_onto
+from sparse_recover.solvers.form import Form, Term, Unknown
 from sparse_recover.solvers.functions import Norm2Ball
 
 _FEW = 16
@@ -47,10 +47,11 @@ class Layout:
         if spectrum.basis == "identity" and spectrum.rotation is not None:
             where = "in the operator's own basis"
         kind = "an exact linear step" if self.is_exact else "a preconditioned step"
-        return f"{kind} {where}" + ("" if self.fitted is None else " that fits the data exactly")
+        return f"{kind} {where}" + ("" if self.fitted is None else " that meets one term exactly")
 
 
-def lay_out(form: Form, block: int) -> Layout:
+def lay_out(form: Form, block: int, apart: Container[int] = ()) -> Layout:
+    """The terms that are `apart` take their steps in a way of their own."""
     unknown = form.unknowns[block]
     terms = {index: term for index, term in enumerate(form.terms) if block in term.maps}
     given = (term for term in terms.values() if _is_data(term) and term.maps[block].is_explicit)
@@ -62,8 +63,11 @@ def lay_out(form: Form, block: int) -> Layout:
         return structure.circulant_bound(terms[index].maps[block], unknown)
 
     # The data's operator is the worst conditioned, so it has the first choice of basis.
-    wishes = (exact[index] or circulant(index) for index in ranked)
-    chosen = next((s for s in wishes if s is not None and not s.is_scalar), Spectrum.scalar(1))
+    def basis_for(indices: Iterable[int]) -> Spectrum:
+        wishes = (exact[index] or circulant(index) for index in indices)
+        return next((s for s in wishes if s is not None and not s.is_scalar), Spectrum.scalar(1))
+
+    chosen = basis_for(ranked)
 
     def fits(spectrum: Spectrum | None) -> bool:
         return spectrum is not None and (spectrum.is_scalar or spectrum.shares_basis(chosen))
@@ -75,6 +79,12 @@ def lay_out(form: Form, block: int) -> Layout:
         return can_fit(terms[index]) and fits(spectrum) and is_within
 
     fitted = next(filter(is_met, ranked), None)
+    if fitted is None and len(terms) > 1:
+        # If the others leave the metric a single number, the step can be any one term's own.
+        for index in (k for k in ranked if k not in apart and _has_own_step(terms[k], unknown)):
+            if (rest := basis_for(k for k in ranked if k != index)).is_scalar:
+                fitted, chosen = index, rest
+                break
     bounds = {}
     for index in ranked:
         bound = known = exact[index]
@@ -88,6 +98,12 @@ def lay_out(form: Form, block: int) -> Layout:
             bounds[index] = bound.scaled(len(terms[index].maps))
     is_exact = all(fits(exact[index]) and terms[index].sole for index in ranked)
     return Layout(Basis(chosen, unknown), fitted, bounds, is_exact)
+
+
+def _has_own_step(term: Term, unknown: Unknown) -> bool:
+    if term.sole is None or can_fit(term):
+        return False
+    return is_onto(term.sole[1], unknown.is_complex, term.is_complex)
 
 
 def _is_data(term: Term) -> bool:

@@ -14,7 +14,8 @@ from sparse_recover.arrays import (
     widened,
     with_precision,
 )
-from sparse_recover.solvers.fitting import Fit
+from sparse_recover.solvers.dual import Dual
+from sparse_recover.solvers.fitting import Fit, RowFit, can_fit
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.layout import Layout
 from sparse_recover.solvers.structure import exact_spectrum
@@ -32,9 +33,14 @@ class Primal:
     ) -> None:
         self._basis, self._fitted = layout.basis, layout.fitted
         self._bounds = {k: self._basis.diagonal(bound) for k, bound in layout.bounds.items()}
-        self._fit = None
+        self._fit: Fit | RowFit | None = None
+        # The duals of the terms that take their proximal steps inside this one's.
+        self.inner_duals: dict[int, Dual] = {}
         self._least_metric = math.inf if any(b.any() for b in self._bounds.values()) else 1.0
-        if layout.fitted is not None:
+        if layout.fitted is not None and not can_fit(form.terms[layout.fitted]):
+            self._fit = RowFit(form.terms[layout.fitted], self._basis.unknown)
+            self.inner_duals[layout.fitted] = self._fit.inner
+        elif layout.fitted is not None:
             term = form.terms[layout.fitted]
             spectrum = exact_spectrum(term.maps[block])
             assert spectrum is not None

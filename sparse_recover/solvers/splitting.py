@@ -3,10 +3,10 @@
     x⁺   = argmin g(x) + ⟨Σ K_iᴴ y_i + c, x⟩ + ½‖x − x⁻‖²_M
     y_i⁺ = prox of ρ_i f_i* at y_i + ρ_i (K_i (2x⁺ − x⁻) − b_i)
 
-where g is the data term that the basis diagonalises, if any. With a scalar M this is Chambolle
-and Pock's method, and with M = Σ ρ_i K_iᴴ K_i it is ADMM, or Douglas–Rachford. Steps are
-over-relaxed, and come in epochs of growing length. After each, every ρ_i moves towards the ratio
-of the distances that y_i and K_i x travelled, which minimises the method's bound on the error.
+where g is the term whose proximal step the basis makes exact, if any. With a scalar M this is
+Chambolle and Pock's method, and with M = Σ ρ_i K_iᴴ K_i it is ADMM, or Douglas–Rachford. Steps
+are over-relaxed, and come in epochs of growing length. After each, every ρ_i moves towards the
+ratio of the distances that y_i and K_i x travelled, which minimises the bound on the error.
 """
 
 import math
@@ -39,7 +39,7 @@ def splitting(form: Form, special: Mapping[int, Dual] | None = None) -> Method:
 
     The warm start must then have a point and every penalty.
     """
-    layouts = [lay_out(form, block) for block in range(len(form.unknowns))]
+    layouts = [lay_out(form, block, special or ()) for block in range(len(form.unknowns))]
     name = "ADMM" if all(layout.is_exact for layout in layouts) else "primal–dual splitting"
     steps = "; ".join(dict.fromkeys(map(str, layouts)))
     return Method(
@@ -185,8 +185,9 @@ class _Splitting:
         x, duals = [], {k: dual.value() for k, dual in self.duals.items()}
         for block, primal in enumerate(self.primals):
             duals.update(primal.fitted_dual())
-            if (index := self.form.shaping_term(block)) in self.duals:
-                dual = self.duals[index]
+            steps = self.duals | primal.inner_duals
+            if (index := self.form.shaping_term(block)) in steps:
+                dual = steps[index]
                 x.append(dual.term.maps[block].apply_adjoint(dual.primal()))
             else:
                 x.append(primal.value())

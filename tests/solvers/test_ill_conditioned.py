@@ -46,7 +46,7 @@ def test_unmixing_takes_its_basis_from_the_spectra_and_not_from_the_sums():
     shares = np.random.default_rng(0).dirichlet(np.full(6, 0.2), 40).T
     x, y = cp.Variable((6, 40), nonneg=True), spectra @ shares + 0.002 * random_array((60, 40))
     fit, whole = cp.sum_squares(spectra @ x - y), cp.sum(x, axis=0) == 1
-    assert_agrees(solve(fit, [whole], max_iter=1000), "fits the data exactly")
+    assert_agrees(solve(fit, [whole], max_iter=1000), "meets one term exactly")
 
 
 @pytest.mark.parametrize("complex", [False, True])
