@@ -35,9 +35,11 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
     solutions = partial(_solutions, path, refit, family.data.nonneg)
 
     def estimated(weights: Array) -> tuple[Array, float]:
+        if session.must_stop_searching():
+            return np.full(len(weights), np.inf), 1.0
         x = solutions(A, y, weights)
         misfit, used = _squares(A, y, x).sum(axis=0), np.count_nonzero(x, axis=1)
-        filled = 1.0 if session.must_stop_searching() else filled_share(x[-1], rows)
+        filled = filled_share(x[-1], rows)
         if select == "sure" and sigma is not None:
             return misfit + 2 * sigma**2 * used, filled
         # Less a standard deviation, or chance favours the fits that leave few rows free.

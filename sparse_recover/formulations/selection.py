@@ -18,6 +18,7 @@ from sparse_recover.formulations.trial_search import (
 )
 from sparse_recover.modeling import Result
 from sparse_recover.operators.norms import atom_norms, column_norms
+from sparse_recover.solvers.explicit.factor import is_large_and_sparse
 
 RULES = ("cv", "gcv", "sure", "discrepancy", "universal")
 # With more rows than this, in all or per column, GCV on one path stands in for ten folds.
@@ -128,7 +129,8 @@ def _default_rule(family: Family, refit: bool) -> str:
 
 
 def _has_exact_path(family: Family) -> bool:
-    return family.is_plain_l1 and family.data.real_matrix is not None
+    matrix = family.data.real_matrix if family.is_plain_l1 else None
+    return matrix is not None and not is_large_and_sparse(matrix)
 
 
 def _universal(family: Family) -> Choice:

@@ -13,7 +13,7 @@ from sparse_recover.checks import as_number
 from sparse_recover.modeling import Result
 from sparse_recover.modeling.solving import solve_quietly
 from sparse_recover.modeling.warning import warned
-from sparse_recover.solvers.driver import INTERRUPTED
+from sparse_recover.solvers.driver import INTERRUPTED, out_of_time
 
 # The share of the time limit after which a search leaves the rest to the final solve.
 _SEARCH_SHARE = 0.6
@@ -54,8 +54,7 @@ class Session:
         options = {**self.options, "time_limit": self.remaining(), **overrides}
         result = solve_quietly(problem, **options)
         if result.status == "user_limit" and not self.remaining():
-            message = f"Stopped at the time limit of {self._limit:g} s; raise time_limit to go on."
-            return replace(result, message=message)
+            return replace(result, message=out_of_time(self._limit))
         return result
 
     def trial(self, problem: cp.Problem, tol: float, max_iter: int) -> Result:

@@ -18,8 +18,10 @@ from cvxpy.atoms.affine.wraps import Wrap
 from sparse_recover.arrays import Array, is_complex, with_precision
 from sparse_recover.modeling.affine import Affine
 from sparse_recover.modeling.affine import concatenate as join
-from sparse_recover.operators.algebra import Conjugate, Identity
+from sparse_recover.operators.algebra import Conjugate, Identity, product
 from sparse_recover.operators.atom import match_applied
+from sparse_recover.operators.base import Operator
+from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.operators.pointwise import Diagonal, Gather
 from sparse_recover.operators.wrap import operator
@@ -35,6 +37,7 @@ REARRANGING = (
     diag.diag_mat,
 )
 _STACKING = (hstack.Hstack, vstack.Vstack, concatenate.Concatenate)
+_MOST_IN_BAND, _FEW_TAPS = 1_000_000, 25
 
 
 class UnknownAtomError(Exception):
@@ -123,10 +126,8 @@ class AffineReader:
             case cp.cumsum() if e.axis is not None:
                 return self(e.args[0]).then(operator(pylops.CausalIntegration(e.shape, e.axis)))
             case cp.convolve():
-                kernel, size = dense_value(e.args[0]).reshape(-1), e.args[1].size
-                offsets = -np.arange(kernel.size)
-                band = scipy.sparse.diags_array(kernel, offsets=offsets, shape=(e.size, size))
-                return self(e.args[1]).then(Matrix(band))
+                kernel = dense_value(e.args[0]).reshape(-1)
+                return self(e.args[1]).then(_full_convolution(kernel, e.args[1].size))
             case cp.conj() | cp.real() if not e.args[0].is_complex():
                 return self(e.args[0])
             case cp.conj():
@@ -163,6 +164,16 @@ class AffineReader:
             return self(varying).then(op)
         along = AlongAxis(op, varying.shape, axis=0 if on_left else 1)
         return self(varying).then(along)
+
+
+def _full_convolution(kernel: Array, size: int) -> Operator:
+    """A short kernel's band is explicit, which the exact methods need."""
+    rows = size + kernel.size - 1
+    if kernel.size * size <= _MOST_IN_BAND or kernel.size <= _FEW_TAPS or not kernel.any():
+        offsets = -np.arange(kernel.size)
+        return Matrix(scipy.sparse.diags_array(kernel, offsets=offsets, shape=(rows, size)))
+    padded = Gather((rows,), np.arange(size) + kernel.size // 2).H
+    return product(Blur(rows, kernel, "wrap"), padded)
 
 
 def matrix_factors(e: cp.Expression) -> tuple[cp.Expression, cp.Expression]:

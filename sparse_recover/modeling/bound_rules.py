@@ -21,7 +21,7 @@ from sparse_recover.modeling.affine_rules import (
     split_weights,
     spread,
 )
-from sparse_recover.modeling.convex_rules import broadcast
+from sparse_recover.modeling.convex_rules import axes_first, broadcast
 from sparse_recover.solvers.form import InfeasibleError
 from sparse_recover.solvers.functions.base import ROUNDED
 
@@ -61,7 +61,8 @@ def _unwrapped(e: Any, upper: Array, sign: float) -> tuple[Any, Any, float, Call
             if np.all(factors >= 0) or np.all(factors <= 0):
                 require_reachable(np.where(factors, 0, upper))
                 sizes = np.where(factors, np.abs(factors), 1)
-                limit, turn = np.where(factors, upper / sizes, np.inf), np.sign(np.sum(factors))
+                limit = np.where(factors, upper / sizes, np.inf)
+                turn = np.sign(np.sum(factors)) or (sign if arg.is_convex() else -sign)
                 return broadcast(arg, e), limit, sign * turn, lambda y: y / sizes
         case cp.maximum() | cp.minimum():
             for value in fixed:
@@ -73,9 +74,9 @@ def _unwrapped(e: Any, upper: Array, sign: float) -> tuple[Any, Any, float, Call
         case Power() if e.p.value == 2:
             return _root(_magnitude(arg), upper, 1.0)
         case Sum(args=[Power(args=[z]) as power]) if power.p.value == 2:
-            return _root(cp.pnorm(z, 2, e.axis, e.keepdims), upper, 1.0)
+            return _root(_lengths(z, e), upper, 1.0)
         case cp.quad_over_lin() if arg is e.args[0]:
-            return _root(cp.pnorm(arg, 2, e.axis, e.keepdims), upper, fixed[0].item())
+            return _root(_lengths(arg, e), upper, fixed[0].item())
         case _ if isinstance(e, REARRANGING):
             return _tightest(e, upper, sign)
     raise UnknownAtomError(e)
@@ -91,10 +92,17 @@ def _magnitude(e: cp.Expression) -> cp.Expression:
     return cp.abs(e) if e.is_affine() else e if e.is_nonneg() else -e
 
 
+def _lengths(z: cp.Expression, squares: Any) -> cp.Expression:
+    """The roots of these sums of squares. CVXPY's norms take only one axis."""
+    if not isinstance(squares.axis, tuple):
+        return cp.pnorm(z, 2, squares.axis, squares.keepdims)
+    return cp.pnorm(cp.reshape(axes_first(z, squares.axis), (-1, squares.size), "C"), 2, 0)
+
+
 def _root(size: cp.Expression, upper: Array, divisor: float) -> Any:
     """For size² / divisor ≤ upper."""
     require_reachable(upper)
-    root = np.sqrt(divisor * upper)
+    root = np.sqrt(divisor * upper).reshape(size.shape)
 
     def back(y: Array) -> Array:
         return np.divide(divisor * y, 2 * root, out=np.where(y > 0, np.inf, 0.0), where=root > 0)

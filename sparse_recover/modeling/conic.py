@@ -1,21 +1,20 @@
 """Hand a Form to a conic solver, as a real problem in which everything is of order one."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse
-from cvxpy.reductions.solution import Solution
-from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
 from sparse_recover.arrays import Array, rms
 from sparse_recover.modeling.affine_rules import UnknownAtomError
+from sparse_recover.modeling.conic_solvers import accuracy_options, solve_as_written
 from sparse_recover.operators.algebra import OnReal
 from sparse_recover.operators.lowering import real_matrix
+from sparse_recover.operators.split_rows import joined_parts, split_parts
 from sparse_recover.solvers import functions as fn
 from sparse_recover.solvers.driver import Settings
 from sparse_recover.solvers.form import Form, Point, Term
@@ -30,61 +29,9 @@ from sparse_recover.solvers.scales import (
 from sparse_recover.solvers.snapping import snap
 
 
-def accuracy_options(solver: str, settings: Settings) -> dict[str, Any]:
-    """Ask the solvers that we know for well within `tol`."""
-    tol = settings.tol
-    fine = min(1e-8, max(tol / 100, 1e-12))
-    options: dict[str, Any] = {
-        "CLARABEL": {"tol_gap_abs": fine, "tol_gap_rel": fine, "tol_feas": fine},
-        "ECOS": {"abstol": fine, "reltol": fine, "feastol": fine},
-        "SCS": {"eps_abs": tol / 100, "eps_rel": tol / 100},
-        "HIGHS": {"mip_rel_gap": tol / 2, "mip_abs_gap": fine},
-    }.get(solver, {})
-    limit = {"CLARABEL": "time_limit", "HIGHS": "time_limit", "SCS": "time_limit_secs"}.get(solver)
-    if limit is not None and settings.time_limit not in (None, math.inf):
-        options[limit] = max(settings.time_limit - settings.seconds, 1e-3)
-    return options
-
-
-def _interface(problem: cp.Problem, solver: str) -> Any:
-    """The solver as CVXPY should address it: as one that takes no bounds on its variables.
-
-    For the others CVXPY derives bounds, and takes those of 2 * (A @ x) to be zero.
-    """
-    by_kind = [SOLVER_MAP_CONIC, SOLVER_MAP_QP]
-    known = [solvers[solver] for solvers in by_kind if solver in solvers]
-    if problem.is_qp() and not problem.is_lp():
-        known.reverse()
-    return _without_bounds(known[0]) if known and known[0].BOUNDED_VARIABLES else solver
-
-
-@cache
-def _without_bounds(solver: Any) -> Any:
-    # CVXPY wants another name for a solver of one's own.
-    changes = {"BOUNDED_VARIABLES": False, "name": lambda self: solver.name().lower()}
-    return type("WithoutBounds", (type(solver),), changes)()
-
-
-def solve_as_written(
-    problem: cp.Problem,
-    solver: str,
-    options: dict[str, Any],
-    change: Callable[[dict[str, Any]], dict[str, Any]] = lambda data: data,
-) -> Solution:
-    """`problem.solve` less its warnings, which no thread can filter safely, and its errors."""
-    interface = _interface(problem, solver)
-    data, chain, inverse = problem.get_problem_data(interface, solver_opts=options)
-    raw = chain.solve_via_data(problem, change(data), solver_opts=options)
-    solution = chain.invert(raw, inverse)
-    if solution.status in cp.settings.SOLUTION_PRESENT:
-        problem.unpack(solution)
-    return solution
-
-
 def method(form: Form, solver: str, settings: Settings, reason: str) -> Method:
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
-        point = _solve(form, solver, settings)
-        if point is not None:
+        if form.terms and (point := _solve(form, solver, settings)):
             yield Iterate(lambda: point)
 
     return Method(f"{solver} on sparse matrices, {reason}", iterates)
@@ -150,7 +97,7 @@ def _plausible_sizes(form: Form, block: int) -> Array:
         f = term.function
         if block not in term.maps or term.offset is not None or not sizes.any():
             continue
-        if f.slope(1.0, term.size):
+        if term.has_cost:
             sizes = np.minimum(
                 sizes,
                 distance_worth(term, worth, sizes.min() or 1.0) / (term.maps[block].norm or 1),
@@ -170,11 +117,11 @@ def _matrix(form: Form, term: Term, block: int) -> scipy.sparse.csr_array:
 
 
 def _parts(values: Array, is_complex: bool) -> Array:
-    return np.concatenate([values.real, values.imag]) if is_complex else values.real
+    return split_parts(values) if is_complex else values.real
 
 
 def _joined(parts: Array, is_complex: bool) -> Array:
-    return np.array([1, 1j]) @ parts.reshape(2, -1) if is_complex else parts
+    return joined_parts(parts) if is_complex else parts
 
 
 def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequence[cp.Constraint]]:

@@ -33,7 +33,8 @@ from sparse_recover.modeling.affine_rules import (
     split_weights,
     spread,
 )
-from sparse_recover.modeling.validation import nodes
+from sparse_recover.modeling.tree import nodes
+from sparse_recover.solvers.form import split_by
 from sparse_recover.solvers.functions import (
     Box,
     Function,
@@ -157,7 +158,7 @@ def _(e: Any, weights: Any) -> Pieces:
     if len(e.args) > _MOST_STACKED:
         raise UnknownAtomError(f"a stack of more than {_MOST_STACKED} convex terms")
     totals = np.bincount(sources(e).ravel(), in_full(weights, e).ravel())
-    parts = np.split(totals, np.cumsum([arg.size for arg in e.args])[:-1])
+    parts = split_by(totals, e.args)
     for arg, part in zip(e.args, parts, strict=True):
         yield from read(arg, part.reshape(arg.shape))
 
@@ -259,11 +260,13 @@ def as_groups(e: cp.Expression) -> tuple[cp.Expression, int]:
         raise UnknownAtomError(f"pnorm with p = {e.p}" if isinstance(e, Pnorm) else e)
     (arg,) = e.args
     arg = arg.args[0] if isinstance(arg, cp.abs) else arg
-    if e.size > 1:
-        axes = np.lib.array_utils.normalize_axis_tuple(e.axis, arg.ndim)
-        order = [*axes, *(axis for axis in range(arg.ndim) if axis not in axes)]
-        arg = arg if order == sorted(order) else cp.transpose(arg, order)
-    return arg, arg.size // e.size
+    return axes_first(arg, e.axis) if e.size > 1 else arg, arg.size // e.size
+
+
+def axes_first(e: cp.Expression, axis: Any) -> cp.Expression:
+    axes = np.lib.array_utils.normalize_axis_tuple(axis, e.ndim)
+    order = [*axes, *(other for other in range(e.ndim) if other not in axes)]
+    return e if order == sorted(order) else cp.transpose(e, order)
 
 
 def unordered(e: cp.Expression) -> cp.Expression:
@@ -271,6 +274,13 @@ def unordered(e: cp.Expression) -> cp.Expression:
     while isinstance(e, cp.reshape | cp.transpose):
         e = e.args[0]
     return e
+
+
+def places_in_unordered(e: cp.Expression) -> Array:
+    """Where each entry of `e` stands in `unordered(e)`."""
+    if unordered(e) is e:
+        return np.arange(e.size)
+    return places_in_unordered(e.args[0])[sources(e).reshape(-1)]
 
 
 def in_full(weights: Any, e: cp.Expression) -> Any:

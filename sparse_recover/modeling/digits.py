@@ -9,7 +9,7 @@ from cvxpy.constraints import Equality, Zero
 from scipy.sparse import issparse
 
 from sparse_recover.arrays import Array, real_view, with_precision
-from sparse_recover.modeling.validation import nodes
+from sparse_recover.modeling.tree import nodes
 
 _SAMPLE, _LEAST_FILLED = 256, 4
 

@@ -38,8 +38,8 @@ def caps(problem: cp.Problem) -> Iterator[Cap]:
     """Those that no other constraint mentions. The objective has yet to be looked at."""
     stated = defaultdict(list)
     for constraint in problem.constraints:
-        if found := _as_floor(constraint):
-            stated[found[0].id].append((*found, constraint))
+        for variable, floor in _as_floors(constraint):
+            stated[variable.id].append((variable, floor, constraint))
     if not stated:
         return
     mentions = Counter(v.id for c in problem.constraints for arg in c.args for v in arg.variables())
@@ -54,15 +54,14 @@ def caps(problem: cp.Problem) -> Iterator[Cap]:
             yield Cap(variable, floors, constraints)
 
 
-def _as_floor(constraint: cp.Constraint) -> tuple[cp.Variable, cp.Expression] | None:
-    if not isinstance(constraint, Inequality):
-        return None
-    match constraint.args:
-        case [NegExpression(args=[cp.Variable() as variable]), ceiling]:
-            return variable, -ceiling
-        case [floor, cp.Variable() as variable]:
-            return variable, floor
-    return None
+def _as_floors(constraint: cp.Constraint) -> Iterator[tuple[cp.Variable, cp.Expression]]:
+    """−x ≤ t puts a floor under either variable."""
+    if isinstance(constraint, Inequality):
+        low, high = constraint.args
+        if isinstance(low, NegExpression) and isinstance(low.args[0], cp.Variable):
+            yield low.args[0], -high
+        if isinstance(high, cp.Variable):
+            yield high, low
 
 
 def _are_nonneg_together(floors: list[cp.Expression]) -> bool:

@@ -5,13 +5,16 @@ import weakref
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
+import scipy.sparse
+from cvxpy.atoms.affine.binary_operators import MulExpression
 from cvxpy.reductions.solution import Solution
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
 from sparse_recover.modeling.balancing import in_units, is_near_one, natural_units, with_even_rows
-from sparse_recover.modeling.conic import accuracy_options, solve_as_written
+from sparse_recover.modeling.conic_solvers import counted_options, solve_as_written
 from sparse_recover.modeling.refining import solve_refined, worst_violation
-from sparse_recover.modeling.validation import nodes
+from sparse_recover.modeling.tree import nodes
 from sparse_recover.modeling.writing import write
 from sparse_recover.operators.atom import Applied
 from sparse_recover.operators.lowering import MOST_NONZEROS, TooLargeError, estimate_nonzeros
@@ -43,10 +46,14 @@ def solve_conic(problem: cp.Problem, atom: str, solver: str, settings: Settings)
     if (twin := _twins.get(problem)) is None:
         twin = _twins[problem] = cp.Problem(problem.objective, problem.constraints)
     if solver == "CLARABEL":
-        solution, doubt = solve_refined(twin, lambda: _options(solver, settings), settings.tol)
+        solution, doubt = solve_refined(
+            twin, lambda: counted_options(solver, settings), settings.tol
+        )
     else:
         solution, doubt = _solve_in_given_units(twin, solver, settings)
-    status, iterations = solution.status, solution.attr.get(cp.settings.NUM_ITERS) or 0
+    status, iterations = solution.status, max(solution.attr.get(cp.settings.NUM_ITERS) or 0, 0)
+    if status == "optimal_inaccurate" and settings.limit_reached(iterations):
+        status = "user_limit"
     has_answer = status in cp.settings.SOLUTION_PRESENT
     if has_answer and (worst := worst_violation(problem)) > settings.tol:
         doubt = f"A constraint is missed by {worst:.1e}, relatively."
@@ -77,18 +84,12 @@ def _automatic_solver(problem: cp.Problem) -> str:
     )
 
 
-def _options(solver: str, settings: Settings) -> dict[str, Any]:
-    limit = {"CLARABEL": "max_iter", "ECOS": "max_iters", "SCS": "max_iters"}.get(solver)
-    counted = {limit: settings.max_iter} if limit and settings.max_iter else {}
-    return accuracy_options(solver, settings) | counted
-
-
 def _solve_in_given_units(
     problem: cp.Problem, solver: str, settings: Settings
 ) -> tuple[Solution, str]:
     is_integer = problem.is_mixed_integer()
     change = with_even_rows if is_integer and solver == "HIGHS" else dict
-    solution = solve_as_written(problem, solver, _options(solver, settings), change)
+    solution = solve_as_written(problem, solver, counted_options(solver, settings), change)
     if solution.status in cp.settings.ERROR:
         raise cp.error.SolverError(f'{solver} failed; try solver="auto", or restate the model.')
     data = change(problem.get_problem_data(_READER)[0])
@@ -101,8 +102,7 @@ def _solve_in_given_units(
 
 def _require_small(problem: cp.Problem, reason: str) -> None:
     try:
-        applied = [node for node in nodes(problem) if isinstance(node, Applied)]
-        total = sum(estimate_nonzeros(node.operator, len(node.args) == 2) for node in applied)
+        total = sum(map(_nonzeros, nodes(problem)))
         if total > MOST_NONZEROS:
             raise TooLargeError(
                 f"Its matrices have about {total:,} non-zeros; the limit is {MOST_NONZEROS:,}."
@@ -112,3 +112,20 @@ def _require_small(problem: cp.Problem, reason: str) -> None:
             f"{reason}, and the model is too large for a conic solver. {error} "
             "Restate that term with the supported atoms, or solve a smaller problem."
         ) from None
+
+
+def _nonzeros(node: Any) -> int:
+    """In the matrix of an operator, or of one of CVXPY's own products."""
+    if isinstance(node, Applied):
+        return estimate_nonzeros(node.operator, len(node.args) == 2)
+    is_product = type(node) in (MulExpression, cp.convolve, cp.kron)
+    if not is_product or node.is_constant():
+        return 0
+    varying, fixed = sorted(node.args, key=lambda arg: arg.is_constant())
+    if not fixed.is_constant():
+        return 0
+    value = fixed.value
+    # Each entry of a matrix meets one row or column of the other side, and a kernel all of it.
+    shared = node.args[0].shape[-1] if isinstance(node, MulExpression) else 1
+    entries = value.nnz if scipy.sparse.issparse(value) else np.count_nonzero(value)
+    return int(entries) * varying.size // shared

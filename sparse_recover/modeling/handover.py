@@ -29,7 +29,7 @@ def patience(form: Form) -> int | None:
         return None
     if _is_small(form):
         return max(_LEAST_PATIENCE, sum(map(_dense_entries, _operators(form))) // _ENTRIES_PER_STEP)
-    unknowns = sum(unknown.size for unknown in form.unknowns)
+    unknowns = form.size
     # Steps are slowest on a bound over bright counts, which is worth reading a blur's columns for.
     has_budget = any(isinstance(term.function, Budget) for term in form.terms)
     is_banded = _is_banded if has_budget else has_short_rows
@@ -74,7 +74,7 @@ def _cone_side(term: Term) -> int:
 
 
 def _is_small(form: Form) -> bool:
-    return sum(term.size for term in form.terms) * sum(u.size for u in form.unknowns) <= _SMALL
+    return sum(term.size for term in form.terms) * form.size <= _SMALL
 
 
 def _operators(form: Form) -> list[Operator]:

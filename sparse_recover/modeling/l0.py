@@ -9,7 +9,7 @@ from cvxpy.atoms.atom import Atom
 from sparse_recover.arrays import Shape
 from sparse_recover.checks import as_array
 from sparse_recover.modeling.convex_rules import Piece, Pieces, rule, unordered
-from sparse_recover.modeling.validation import nodes
+from sparse_recover.modeling.tree import nodes
 from sparse_recover.solvers.functions.count import Count, UnsupportedCountError
 
 

@@ -30,7 +30,7 @@ from sparse_recover.modeling.convex_rules import (
     rule,
     unordered,
 )
-from sparse_recover.modeling.validation import holds_operator
+from sparse_recover.modeling.tree import holds_operator
 from sparse_recover.solvers.functions import (
     Box,
     Huber,

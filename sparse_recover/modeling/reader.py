@@ -15,10 +15,17 @@ from sparse_recover.arrays import Array, length
 from sparse_recover.modeling.affine import Affine
 from sparse_recover.modeling.affine_rules import AffineReader, UnknownAtomError, dense_value
 from sparse_recover.modeling.bound_rules import Bound, read_bound, require_reachable
-from sparse_recover.modeling.convex_rules import Larger, Linear, Piece, as_groups, read
+from sparse_recover.modeling.convex_rules import (
+    Larger,
+    Linear,
+    Piece,
+    as_groups,
+    places_in_unordered,
+    read,
+)
 from sparse_recover.modeling.epigraphs import Cap, caps
 from sparse_recover.modeling.grouping import with_fits_joined, with_groups_joined
-from sparse_recover.modeling.validation import holds_operator
+from sparse_recover.modeling.tree import holds_operator
 from sparse_recover.solvers.form import Form, InfeasibleError, Term, Unknown
 from sparse_recover.solvers.functions import (
     Bounded,
@@ -28,7 +35,6 @@ from sparse_recover.solvers.functions import (
     Hinge,
     Norm1,
     Norm2Ball,
-    NuclearNorm,
     SumSquares,
 )
 from sparse_recover.solvers.functions.base import ROUNDED, compact
@@ -132,7 +138,10 @@ class _Reader:
         if first.size == weights.size:
             self.duals[first.id] = None, lambda _: weights
         else:
-            self.duals[first.id] = len(self.terms) - 1, partial(_shared, weights.item(), first.size)
+            self.duals[first.id] = (
+                len(self.terms) - 1,
+                partial(_shared, weights.item(), *cap.floors),
+            )
         return True
 
     def _add_linear(self, weights: Array, affine: Affine, is_inside: bool) -> None:
@@ -236,11 +245,9 @@ class _Reader:
             logs = (p for p in varying if isinstance(p, Piece) and p.function.restricts)
             self._add_pieces([*domains, *(Piece(Box(0.0), p.argument) for p in logs)], False)
             return None
-        function = piece.function.sublevel(level) or self._budget(piece.function, level)
-        self._add_pieces([*domains, Piece(function, piece.argument)], is_inside=False)
-        if isinstance(function, Budget):
-            return lambda y: function.pricing(y)[0]
-        return lambda y: piece.function.multiplier(y, level)
+        bound, multiplier = self._sublevel(piece.function, level)
+        self._add_pieces([*domains, Piece(bound, piece.argument)], is_inside=False)
+        return multiplier
 
     def _level(self, pieces: list[Linear]) -> float:
         """Minus their sum. Their slopes must cancel, as in a likelihood written with logarithms."""
@@ -255,11 +262,14 @@ class _Reader:
         level = -sum(sums) - scratch.constant
         return 0.0 if -ROUNDED * sum(map(abs, sums)) < level < 0 else level
 
-    def _budget(self, loss: Function, level: float) -> Budget:
-        # Conic solvers are better at a loss on plain matrices, but not at the nuclear norm.
-        if not (level and (isinstance(loss, NuclearNorm) or holds_operator(self._problem))):
+    def _sublevel(self, f: Function, level: float) -> tuple[Function, Convert]:
+        if known := f.sublevel(level):
+            return known, lambda y: f.multiplier(y, level)
+        # Conic solvers are better at a loss on plain matrices.
+        if not (level and holds_operator(self._problem)):
             raise UnknownAtomError("a bound on a loss, at zero or in a model with no operator,")
-        return Budget(loss, level)
+        budget = Budget(f, level)
+        return budget, lambda y: budget.pricing(y)[0]
 
     def _add_bounds(self, bound: Bound) -> Convert | None:
         """Entries, magnitudes or groups' norms at most a constant, wherever that is finite."""
@@ -294,10 +304,12 @@ class _Reader:
         self.terms.append(Term(function, affine.maps, offset, is_complex, source))
 
 
-def _shared(weight: float, groups: int, y: Array) -> Array:
+def _shared(weight: float, floor: cp.Expression, y: Array) -> Array:
     """The multipliers of the groups under one cap. Where all are zero, they share what is left."""
-    norms = group_norms(y, y.size // groups)
-    return norms + max(weight - norms.sum(), 0) / groups
+    norms = group_norms(y, y.size // floor.size)
+    if y.size == floor.size == floor.args[0].size:
+        norms = norms[places_in_unordered(floor.args[0])]
+    return norms + max(weight - norms.sum(), 0) / floor.size
 
 
 def _constant_size(affine: Affine) -> float:

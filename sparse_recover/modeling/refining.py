@@ -24,7 +24,7 @@ from sparse_recover.modeling.balancing import (
     slope_at,
     with_columns_apart,
 )
-from sparse_recover.modeling.validation import nodes
+from sparse_recover.modeling.tree import nodes
 
 _UNCONFIRMED = "The answer could not be confirmed; bring the data near unit scale."
 _MOST_ROUNDS = 4

@@ -1,30 +1,13 @@
 """Refuse models that cannot mean what their author meant."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 from cvxpy.atoms.elementwise.power import Power
 from scipy.sparse import issparse
 
-from sparse_recover.operators.atom import Applied
-
-
-def nodes(root: Any) -> Iterator[Any]:
-    """Every distinct expression under a problem, a constraint or an expression."""
-    seen, waiting = set(), [root]
-    if isinstance(root, cp.Problem):
-        waiting = [root.objective, *root.constraints]
-    while waiting:
-        node = waiting.pop()
-        if id(node) not in seen:
-            seen.add(id(node))
-            waiting.extend(node.args)
-            yield node
-
-
-def holds_operator(root: Any) -> bool:
-    return any(isinstance(node, Applied) for node in nodes(root))
+from sparse_recover.modeling.tree import nodes
 
 
 def validate(problem: Any) -> None:
@@ -39,6 +22,9 @@ def validate(problem: Any) -> None:
         if isinstance(node, cp.Constant) and node.is_complex() and issparse(node.value):
             # With unsorted indices, CVXPY scrambles its own copy when it looks for a sign.
             node.value.sum_duplicates()
+        is_divided = isinstance(node, cp.quad_over_lin) and node.args[1].is_constant()
+        if is_divided and not np.all(node.args[1].value > 0):
+            raise ValueError(f"quad_over_lin needs a positive divisor, got {node.args[1].value}.")
         if _is_operator_norm(node):
             raise ValueError(
                 "On a 2-D expression R, cp.norm(R), cp.norm(R, 1) and cp.norm(R, 'inf') are "

@@ -95,8 +95,7 @@ def _projection_kernel(block: Array) -> Array:
     axes = tuple(range(1, block.ndim))
     windows = np.lib.stride_tricks.sliding_window_view(block, patch, axes)
     rows = np.moveaxis(windows, 0, len(sides)).reshape(-1, coils * math.prod(patch))
-    energies, vectors = np.linalg.eigh(rows.T @ rows.conj())
-    basis = vectors[:, energies > _SUBSPACE_CUTOFF**2 * energies[-1]]
+    basis = _main_span(rows.T)
     projector = (basis @ basis.conj().T).reshape(coils, *patch, coils, *patch)
     kernel = np.zeros((coils, *(2 * side - 1 for side in patch), coils), complex)
     for offset in np.ndindex(patch):
@@ -105,6 +104,15 @@ def _projection_kernel(block: Array) -> Array:
         )
         kernel[:, *lags] += projector[..., *offset]
     return np.moveaxis(kernel, -1, 1) / math.prod(patch)
+
+
+def _main_span(columns: Array) -> Array:
+    """An orthonormal basis for what is not noise, from the smaller Gram matrix."""
+    is_wide = len(columns) <= columns.shape[1]
+    adjoint = columns.conj().T
+    energies, vectors = np.linalg.eigh(columns @ adjoint if is_wide else adjoint @ columns)
+    kept = energies > _SUBSPACE_CUTOFF**2 * energies[-1]
+    return vectors[:, kept] if is_wide else columns @ (vectors[:, kept] / np.sqrt(energies[kept]))
 
 
 def _tapered(block: Array) -> Array:

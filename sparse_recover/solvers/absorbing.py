@@ -9,14 +9,13 @@ from sparse_recover.arrays import Array, length, rms, separation, squared, times
 from sparse_recover.operators.spectrum import UNSEEN, Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Form, Term, cast
-from sparse_recover.solvers.functions import Norm1Ball, Norm2Ball, NuclearNorm
+from sparse_recover.solvers.functions import Norm1Ball, Norm2Ball
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
 from sparse_recover.solvers.structure import exact_spectrum
 from sparse_recover.threads import kernel
 
 _USELESS, _PARTIAL, _INVERTIBLE, _ROUND = range(4)
 _MOST_FREE = 256
-_SPECTRAL_FIRMNESS = 10
 
 
 class Absorber:
@@ -103,26 +102,25 @@ def choose_absorber(
     match [k for k in maps if _has_smooth_conjugate(form.terms[k], duals[k])]:
         case [index] if maps[index].column_gain:
             return Absorber(form, block, index, maps[index].spectrum)
-    best, rank = None, _USELESS
     # A matrix is decomposed only if no known spectrum will do.
     for find in (lambda op: op.spectrum, exact_spectrum):
         spectra = {index: find(op) for index, op in maps.items()}
         firmness = {k: _firmness(form.terms[k], spectra[k], magnitude, duals[k]) for k in maps}
-        best = max(firmness, key=firmness.__getitem__, default=None)
-        rank = _USELESS if best is None else firmness[best][0]
+        best = max(firmness, key=firmness.__getitem__)
+        rank = firmness[best][0]
         if rank >= _INVERTIBLE:
             break
     unknown = [index for index in maps if spectra[index] is None]
     # Dividing by a blur's weakest gains would drown a residual that another term looks after.
     others = {k: t for k, t in enumerate(form.terms) if block in t.maps and k != best}
-    if best is not None and form.terms[best].function.is_smooth:
+    if form.terms[best].function.is_smooth:
         is_held = bool(others)
     else:
-        is_held = any(t.function.slope(1.0, 1) for k, t in others.items() if spectra.get(k) is None)
-    is_faint = best is not None and is_held and _is_nearly_singular(form.terms[best], spectra[best])
+        is_held = any(t.has_cost for k, t in others.items() if spectra.get(k) is None)
+    is_faint = is_held and _is_nearly_singular(form.terms[best], spectra[best])
     if (is_faint or rank < _INVERTIBLE) and unknown and form.unknowns[block].size <= MOST_EXHAUSTED:
         return Absorber(form, block, max(unknown, key=lambda k: form.terms[k].size), None)
-    if best is None or rank == _USELESS:
+    if rank == _USELESS:
         return None
     if not (term := form.terms[best]).function.is_smooth:
         if is_faint:
@@ -164,10 +162,8 @@ def _firmness(
     is_round = _has_smooth_conjugate(term, dual) and values.min() > 0.01 * values.max()
     # A budget holds as firmly as the penalty that its multiplier makes of it.
     slope = rms(dual) if isinstance(f, Norm1Ball) else f.slope(magnitude * weak, term.size)
-    # A few stray entries hardly move the largest singular value.
-    slope *= _SPECTRAL_FIRMNESS if isinstance(f, NuclearNorm) else 1
     shares = np.reshape(f.shares(), -1)
-    return _ROUND if is_round else _INVERTIBLE, weak * slope * _weak(shares)
+    return _ROUND if is_round else _INVERTIBLE, weak * slope * f.leniency * _weak(shares)
 
 
 def _weak(values: Array) -> float:

@@ -70,7 +70,7 @@ class Certifier:
         self._balanced: dict[int, Array] = {}
         self._stretch, self._least_value = 1.0, math.inf
         self._trail: list[tuple[int, Sequence[Array]]] = []
-        size = sum(unknown.size for unknown in form.unknowns)
+        size = form.size
         self._caution = min(max((_SMALL / size) ** 3, _LEAST_CAUTION), 1.0)
         if self._caution < _STALLING_CAUTION and any(map(_may_stall, form.terms)):
             self._caution = _STALLING_CAUTION
@@ -93,7 +93,7 @@ class Certifier:
             self._balanced = {index: term.zeros() for index, term in enumerate(terms)}
             pairs = zip(terms, readings, strict=True)
             missed = max([0.0, *(r.violation for term, r in pairs if not term.is_equality)])
-            costs = any(term.function.slope(1.0, term.size) for term in terms)
+            costs = any(term.has_cost for term in terms)
             return Certificate(
                 value, costs * _ZERO_STRICTNESS * missed, violation, needs_polish, price
             )
@@ -201,7 +201,7 @@ class Certifier:
             index, term = absorber.index, absorber.term
             distance = self._distance(term, readings[index].z, total)
             by_entry = 0.0
-            if term.is_direct and not term.function.slope(1.0, term.size):
+            if term.is_direct and not term.has_cost:
                 outside = stationary[index] - term.function.clip_dual(stationary[index])
                 by_entry = length(outside * entry_sizes(form, *term.maps))
             elif np.min(term.function.shares()) < 1:
@@ -269,12 +269,10 @@ class Certifier:
     def _distance(self, term: Term, z: Array, total: float) -> float:
         """How far the term's argument can plausibly be from its optimal value."""
         f, distance = term.function, self._natural_distance(term, z)
-        if term.offset is not None and f.restricts and not f.slope(1.0, term.size):
+        if term.offset is not None and f.restricts and not term.has_cost:
             # From deep inside a constraint, z can go all the way to its edge.
             return length(z) + max(length(z), length(f.project(term.zeros() + distance)))
-        return (
-            distance_worth(term, total, distance) if total and f.slope(1.0, term.size) else distance
-        )
+        return distance_worth(term, total, distance) if total and term.has_cost else distance
 
     def _limit(self, index: int, z: Array, total: float) -> float:
         """`_distance`, for a term that may be flat on one side."""
@@ -288,7 +286,7 @@ class Certifier:
     def _uneven_charge(self, term: Term, z: Array, y: Array, distance: float) -> float:
         """For the part of y that sticks out. The smaller its slope, the further an entry moves."""
         f = term.function
-        outside, shares = group_norms(y - f.clip_dual(y), getattr(f, "group", 1)), f.shares()
+        outside, shares = group_norms(y - f.clip_dual(y), f.group), f.shares()
         unheld = max(distance, length(z), free_share(term) * self._natural_distance(term, z))
         held = distance / np.maximum(shares, _WEIGHTLESS**2)
         return length(outside * np.where(shares > _WEIGHTLESS, held, np.minimum(held, unheld)))

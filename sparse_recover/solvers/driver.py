@@ -52,6 +52,17 @@ class Settings:
     def seconds(self) -> float:
         return time.perf_counter() - self.started
 
+    def limit_reached(self, iterations: int) -> str | None:
+        if self.max_iter is not None and iterations >= self.max_iter:
+            return f"Stopped at {iterations:,} iterations; raise max_iter to go on."
+        if self.time_limit is not None and self.seconds >= self.time_limit:
+            return out_of_time(self.time_limit)
+        return None
+
+
+def out_of_time(limit: float) -> str:
+    return f"Stopped at the time limit of {limit:g} s; raise time_limit to go on."
+
 
 @dataclass
 class Outcome:
@@ -72,7 +83,7 @@ class _Finished(Exception):
 
 def default_iterations(form: Form) -> int:
     """100,000 for small problems, falling to 5,000 from 400,000 unknowns on."""
-    return min(100_000, max(5_000, 2_000_000_000 // sum(u.size for u in form.unknowns)))
+    return min(100_000, max(5_000, 2_000_000_000 // form.size))
 
 
 def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmStart) -> Outcome:
@@ -103,7 +114,8 @@ def drive(form: Form, methods: Iterable[Method], settings: Settings, warm: WarmS
 
 class _Run:
     def __init__(self, form: Form, settings: Settings, warm: WarmStart) -> None:
-        self.settings, self.warm = settings, warm
+        self.settings = replace(settings, max_iter=settings.max_iter or default_iterations(form))
+        self.warm = warm
         self.outcome = Outcome()
         self.progress = Progress(settings.progress, settings.tol)
         self.latest: Iterate | None = None
@@ -113,7 +125,6 @@ class _Run:
         # The method that made `latest`.
         self._method: Method
         self._best: Outcome | None = None
-        self._most = settings.max_iter or default_iterations(form)
         self._polish_below = settings.tol
         self._judge_in(form)
 
@@ -153,10 +164,10 @@ class _Run:
             self.progress.update(outcome.iterations, schedule.predict(iterate))
         if self.latest is not None and schedule.waiting:
             self._check(self.latest, None)
-        self.fall_back()
         if outcome.certificate.violation > self.settings.tol and self._has_run_off():
             self.warm.point = None
-        if outcome.certificate.violation == 0 and sum(t.size for t in self._given.terms) <= _SPARE:
+        self.fall_back()
+        if outcome.point and sum(term.size for term in self._given.terms) <= _SPARE:
             self._best = replace(outcome)
 
     def _has_run_off(self) -> bool:
@@ -165,13 +176,9 @@ class _Run:
         return point is not None and max(map(length, point.x)) > furthest
 
     def fall_back(self) -> None:
-        """Return to the end of an earlier method, if that was feasible and lower."""
+        """Return to the end of an earlier method, if that was better."""
         now, best = self.outcome, self._best
-        if (
-            best
-            and now.certificate.violation == 0
-            and not now.certificate.value <= best.certificate.value
-        ):
+        if best and _is_better(best.certificate, now.certificate):
             now.point, now.certificate, now.method = best.point, best.certificate, best.method
             self._record()
 
@@ -182,12 +189,7 @@ class _Run:
             outcome.history.append(Check(outcome.iterations, self.settings.seconds, *figures))
 
     def _limit_reached(self) -> str | None:
-        time_limit = self.settings.time_limit
-        if self.outcome.iterations >= self._most:
-            return f"Stopped at {self._most:,} iterations; raise max_iter to go on."
-        if time_limit is not None and self.settings.seconds >= time_limit:
-            return f"Stopped at the time limit of {time_limit:g} s; raise time_limit to go on."
-        return None
+        return self.settings.limit_reached(self.outcome.iterations)
 
     def certify(self, iterate: Iterate) -> Point:
         # The last point goes first, so that two are never in memory.
@@ -266,3 +268,10 @@ class _Run:
             reason = self._misfit.advance(point, taken // 3, natural, self._limit_reached)
         if reason:
             raise _Finished("infeasible", reason)
+
+
+def _is_better(one: Certificate, other: Certificate) -> bool:
+    """Of two feasible points the lower; otherwise the one that is nearer to being certified."""
+    if one.violation or other.violation:
+        return one.error < other.error
+    return one.value < other.value or math.isnan(other.value)

@@ -45,7 +45,7 @@ class Fit:
         self._term, self._basis = term, basis
         (self._operator,) = term.maps.values()
         f = term.function
-        self._target = term.zeros() if term.offset is None else cast(term.offset, term.is_complex)
+        self._target = term.data
         radius = f.radius if isinstance(f, Norm2Ball) else math.inf
         for weakest in _WEAKEST_GAINS[0 if term.rounding > 1e-9 else 1 :]:
             self._seen = np.flatnonzero(squares > weakest**2 * squares.max()).astype(np.uintp)

@@ -52,5 +52,5 @@ def _best_flat(form: Form, fit: Term, point: Point) -> Point | None:
 
 
 def _is_least_at_zero(term: Term) -> bool:
-    f, z = term.function, term.zeros() if term.offset is None else -term.offset
+    f, z = term.function, -term.data
     return np.array_equal(f.project(z), z) and not f.value(z)

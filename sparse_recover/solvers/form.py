@@ -1,10 +1,11 @@
 """The standard form that every algorithm solves: Σ f_i(K_i x − b_i) + ⟨c, x⟩."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -100,6 +101,16 @@ class Term:
         f = self.function.loss if isinstance(self.function, Budget) else self.function
         return f if isinstance(f, NuclearNorm) else None
 
+    @property
+    def has_cost(self) -> bool:
+        """Whether the function is more than a constraint."""
+        return bool(self.function.slope(1.0, self.size))
+
+    @property
+    def data(self) -> Array:
+        """The offset in full, of the term's own kind."""
+        return self.zeros() if self.offset is None else cast(self.offset, self.is_complex)
+
     @cached_property
     def offset_norm(self) -> float:
         return 0.0 if self.offset is None else length(self.offset)
@@ -138,6 +149,10 @@ class Form:
     terms: tuple[Term, ...]
     linear: Mapping[int, Array] = field(default_factory=dict)
     inner_constant: float = 0.0
+
+    @property
+    def size(self) -> int:
+        return sum(unknown.size for unknown in self.unknowns)
 
     def adjoint(self, block: int, duals: Mapping[int, Array]) -> Array | None:
         """Σ K_iᴴ y_i on `block` over the terms that `duals` names; None if none involves it."""
@@ -205,3 +220,8 @@ def cast(values: Array, complex: bool) -> Array:
         return values
     dtype = float_dtype(single=is_single(values), complex=complex)
     return np.ascontiguousarray(values if complex else values.real, dtype)
+
+
+def split_by(flat: Array, parts: Iterable[Any]) -> list[Array]:
+    """A piece of `flat` for each part, of that part's `size`."""
+    return np.split(flat, np.cumsum([part.size for part in parts])[:-1])

@@ -130,5 +130,5 @@ class Restatement:
             inner,
             iterates=lambda warm: (it.mapped(inner.restore) for it in inner.iterates(warm)),
             form=None,
-            restore=method.restore,
+            restore=lambda point: point,
         )

@@ -20,7 +20,7 @@ def obeys_maximum_principle(form: Form, fit: Term) -> bool:
 
 def worst_pull(fit: Term, z: Array, residual: Array) -> float:
     """The most that ⟨residual, z − z*⟩ can then be, where z is `fit`'s argument."""
-    offset = fit.zeros() if fit.offset is None else fit.offset
+    offset = fit.data
     y = offset + fit.function.anchor()
     return inner(residual, z + offset - np.where(residual > 0, y.min(), y.max()))
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import scipy.sparse
-
 from sparse_recover.operators.given import stored_matrix
 from sparse_recover.solvers.coefficient_steps import coefficient_steps
 from sparse_recover.solvers.denoising import (
@@ -12,6 +10,7 @@ from sparse_recover.solvers.denoising import (
     nested_variation,
     tv_denoising,
 )
+from sparse_recover.solvers.explicit.factor import is_large_and_sparse
 from sparse_recover.solvers.flat_matrices import with_matrices_hidden
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.interior import banded_interior_point, dense_interior_point, dense_steps
@@ -26,7 +25,9 @@ from sparse_recover.solvers.subset.planning import subset_search
 from sparse_recover.solvers.unweighting import unweighted
 from sparse_recover.solvers.working_sets import working_sets, working_sets_in_basis
 
-_MOST_FACTORED, _MOST_PROJECTED, _LEAST_TRIED = 1000, 5000, 200
+_MOST_PROJECTED, _LEAST_TRIED = 5000, 200
+# On a large sparse matrix, an answer that takes longer than this is likely quicker found by steps.
+_FEW_ITERATES, _MOST_SPARSE_STEPS = 5, 1500
 
 
 def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method]:
@@ -35,11 +36,14 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
         yield subset_search(form)
         return
     exact = working_sets(form) or working_sets_in_basis(form)
-    # On a large sparse matrix, sweeps cost far less than the exact method's dense Gram matrix.
-    descent = block_descent(form, tol) if not exact or _is_large_and_sparse(form) else None
+    is_sparse = bool(exact) and is_large_and_sparse(stored_matrix(form.terms[-1].maps[0]))
+    descent = block_descent(form, tol) if not exact or is_sparse else None
+    if exact and is_sparse and not descent:
+        yield exact.at_most(_FEW_ITERATES)
+        yield (coefficient_steps(form, tol) or splitting(form)).at_most(_MOST_SPARSE_STEPS)
     if descent or exact:
         # Where descent fails, the weight is tiny, and is best approached afresh from larger ones.
-        yield from filter(None, (descent, exact.afresh() if descent and exact else exact))
+        yield from filter(None, (descent, exact.afresh() if is_sparse and exact else exact))
         if dense_steps(form):
             yield dense_interior_point(form)
     elif (change := without_free_block(form)) and (steps := _on_orthonormal(change.form, tol)):
@@ -93,8 +97,3 @@ def general(form: Form, tol: float) -> Method:
     if change := unweighted(form):
         return change.steering(splitting(change.form))
     return with_spike_finish(form, with_sparse_finish(form, splitting(form), tol), tol)
-
-
-def _is_large_and_sparse(form: Form) -> bool:
-    matrix = stored_matrix(form.terms[-1].maps[0])
-    return scipy.sparse.issparse(matrix) and min(matrix.shape) > _MOST_FACTORED

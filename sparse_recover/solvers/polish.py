@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_recover.arrays import Array, length
-from sparse_recover.solvers.form import Form, Point, Term, Unknown, cast
+from sparse_recover.solvers.form import Form, Point, Term, Unknown, cast, split_by
 from sparse_recover.solvers.functions import Box, Norm1, Norm1Ball
 from sparse_recover.solvers.functions.groups import group_norms
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
@@ -67,11 +67,9 @@ def _least_squares(
     """Move the `free` entries to meet the equalities, each relative to its own data."""
     sizes = [length(block) for block in x]
     scales = [term.offset_norm or term.reach(sizes) or 1.0 for term in equalities.values()]
-    rows = np.cumsum([term.size for term in equalities.values()])[:-1]
-    columns = np.cumsum([unknown.size for unknown in form.unknowns])[:-1]
 
     def blocks(flat: Array) -> list[Array]:
-        return list(map(Unknown.cast, form.unknowns, np.split(flat, columns), strict=True))
+        return list(map(Unknown.cast, form.unknowns, split_by(flat, form.unknowns), strict=True))
 
     def stacked(parts: Iterable[Array]) -> Array:
         return np.concatenate([part / scale for part, scale in zip(parts, scales, strict=True)])
@@ -80,7 +78,9 @@ def _least_squares(
         return stacked(term.image(blocks(change)) for term in equalities.values())
 
     def adjoint(residual: Array) -> Array:
-        parts = zip(equalities.items(), np.split(residual, rows), scales, strict=True)
+        parts = zip(
+            equalities.items(), split_by(residual, equalities.values()), scales, strict=True
+        )
         duals = {index: cast(part, term.is_complex) / scale for (index, term), part, scale in parts}
         slopes = (form.adjoint(block, duals) for block in range(len(x)))
         return np.concatenate(

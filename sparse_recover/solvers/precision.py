@@ -19,7 +19,7 @@ _LEAST_ENTRIES = 200_000
 
 def suits_single(form: Form, magnitudes: Iterable[float]) -> bool:
     """Whether it pays, and squares of the `magnitudes` stay far inside its range."""
-    is_large = sum(unknown.size for unknown in form.unknowns) >= _LEAST_UNKNOWNS
+    is_large = form.size >= _LEAST_UNKNOWNS
     factors = (f for term in form.terms for op in term.maps.values() for f in factors_of(op))
     is_large |= any(isinstance(f, Flat) and math.prod(f.shape) >= _LEAST_ENTRIES for f in factors)
     return is_large and all(1e-10 < magnitude < 1e10 for magnitude in magnitudes if magnitude)

@@ -12,7 +12,7 @@ from sparse_recover.operators.pointwise import Gather
 from sparse_recover.solvers.explicit.block_sweeps import Penalty
 from sparse_recover.solvers.explicit.columns import Columns
 from sparse_recover.solvers.explicit.descent import Descent, group_norms
-from sparse_recover.solvers.form import Form, Point, Term, cast
+from sparse_recover.solvers.form import Form, Point, Term, cast, split_by
 from sparse_recover.solvers.functions import Box, Huber, Norm1, Norm2, SumSquares
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 
@@ -53,7 +53,7 @@ def block_descent(form: Form, tol: float) -> Method | None:
         return np.concatenate([data.maps[k].apply_adjoint(slope) for k in blocks])[places]
 
     def split(x: Array) -> list[Array]:
-        return np.split(x[ranks], starts[1:-1])
+        return split_by(x[ranks], form.unknowns)
 
     def point(solver: Descent) -> Point:
         shares = _shares(solver)

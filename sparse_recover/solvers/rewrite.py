@@ -12,7 +12,7 @@ from sparse_recover.operators.algebra import Identity, Scalar, factors_of, produ
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Diagonal, Gather
-from sparse_recover.solvers.form import Form, InfeasibleError, Point, Term
+from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import (
     Bounded,
     Box,
@@ -24,7 +24,8 @@ from sparse_recover.solvers.functions import (
     Norm2Ball,
     SumSquares,
 )
-from sparse_recover.solvers.functions.base import ROUNDED, compact
+from sparse_recover.solvers.functions.base import compact
+from sparse_recover.solvers.merging import can_merge, is_mergeable, merge, shares
 
 # From the dual of a rewritten term to the dual of the term as it was.
 Back = Callable[[Array], Array]
@@ -36,14 +37,14 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
     peeled = [_peel(term) for term in _on_whole_gradients(form.terms)]
     groups: list[list[int]] = []
     for index, (term, _) in enumerate(peeled):
-        others = groups if _is_mergeable(term) else []
-        group = next((g for g in others if _can_merge([*(peeled[k][0] for k in g), term])), None)
+        others = groups if is_mergeable(term) else []
+        group = next((g for g in others if can_merge([*(peeled[k][0] for k in g), term])), None)
         if group is None:
             groups.append([index])
         else:
             group.append(index)
     groups.sort(key=lambda group: _precedence([peeled[k][0] for k in group]))
-    merged = [_merge([peeled[k][0] for k in group]) for group in groups]
+    merged = [merge([peeled[k][0] for k in group]) for group in groups]
     linear = dict(form.linear)
     trimmed = [_take_slope(term, linear) or _trim_gradient(term) for term in merged]
     terms = [_on_unknowns(term, form) for term, _ in trimmed]
@@ -51,15 +52,14 @@ def simplify(form: Form) -> tuple[Form, Callable[[Point, int], Array]]:
     places = {index: place for place, group in enumerate(groups) for index in group}
 
     @functools.cache
-    def pushes(point: Point, place: int) -> tuple[Array, Array]:
+    def split(point: Point, place: int) -> dict[int, Array]:
         parts = {k: peeled[k][0].function for k in groups[place]}
-        return _pushes(trimmed[place][1](point.duals[place]), merged[place], parts, point)
+        return shares(trimmed[place][1](point.duals[place]), merged[place], parts, point)
 
     def dual_of(point: Point, index: int) -> Array:
         if len(groups[place := places[index]]) == 1:
             return peeled[index][1](trimmed[place][1](point.duals[place]))
-        push, owners = pushes(point, place)
-        return peeled[index][1](push * (owners == index))
+        return peeled[index][1](split(point, place)[index])
 
     return replace(form, terms=tuple(terms), linear=linear), dual_of
 
@@ -154,7 +154,7 @@ def _peel_entrywise(term: Term) -> Rewritten | None:
         factor = outer.weights.reshape(-1).astype(float)
         divisor = np.where(factor == 0, np.inf, factor)
         # A group's entries must share their weight.
-        first, *others = np.abs(rows := factor.reshape(getattr(norm, "group", 1), -1))
+        first, *others = np.abs(rows := factor.reshape(norm.group, -1))
         is_shared = all(np.array_equal(first, row) for row in others)
         can_divide = isinstance(norm, Norm1) or factor.all()
         if is_shared and can_divide and (stretched := _stretched(f, rows[0])):
@@ -259,42 +259,6 @@ def _trim_gradient(term: Term) -> Rewritten:
     return _with_factors(term, function, [gradient, *inner]), back
 
 
-# Joining ℓ1 penalties, and boxes or hinges, on the same image into one function.
-
-
-def _is_mergeable(term: Term) -> bool:
-    kinds = Box | Norm1 | Hinge
-    return isinstance(term.function, kinds) and term.offset is None and bool(term.sole)
-
-
-def _can_merge(terms: Sequence[Term]) -> bool:
-    if not all(map(_is_mergeable, terms)) or {Box, Hinge} <= {type(t.function) for t in terms}:
-        return False
-    ((block, op),), ((other_block, other),) = terms[0].maps.items(), terms[-1].maps.items()
-    groups = {getattr(term.function, "group", 1) for term in terms}
-    return block == other_block and len(groups) == 1 and op.same_as(other)
-
-
-def _merge(terms: Sequence[Term]) -> Term:
-    boxes = [term.function for term in terms if isinstance(term.function, Box)]
-    norms = [term.function for term in terms if isinstance(term.function, Norm1)]
-    weights = compact(sum(norm.weights for norm in norms))
-    if hinges := [term.function for term in terms if isinstance(term.function, Hinge)]:
-        below = compact(weights + sum(hinge.below for hinge in hinges))
-        above = compact(weights + sum(hinge.above for hinge in hinges))
-        is_even = np.array_equal(below, above)
-        return replace(terms[0], function=Norm1(above) if is_even else Hinge(below, above))
-    if not boxes:
-        return replace(terms[0], function=Norm1(weights, norms[0].group)) if norms else terms[0]
-    lower = compact(np.max(np.broadcast_arrays(*(box.lower for box in boxes)), axis=0))
-    upper = compact(np.min(np.broadcast_arrays(*(box.upper for box in boxes)), axis=0))
-    if np.any(lower > upper + ROUNDED * np.nan_to_num(np.abs(upper), posinf=0)):
-        raise InfeasibleError(
-            f"A lower bound exceeds its upper bound, by {np.max(lower - upper):.4g}."
-        )
-    return replace(terms[0], function=Box(compact(np.minimum(lower, upper)), upper, weights))
-
-
 def _take_slope(term: Term, linear: dict[int, Array]) -> Rewritten | None:
     """Where x ≥ 0, rising slopes are an ℓ1 norm. They move from `linear` into the bounds' term."""
     f, block = term.function, min(term.maps)
@@ -306,20 +270,3 @@ def _take_slope(term: Term, linear: dict[int, Array]) -> Rewritten | None:
     return replace(
         term, function=replace(f, weights=compact(f.weights + slope))
     ), lambda y: y - slope
-
-
-def _pushes(y: Array, merged: Term, parts: dict[int, Function], at: Point) -> tuple[Array, Array]:
-    """The bounds' share of a merged dual, and which part takes it: the first of the tightest."""
-    whole = merged.function
-    assert isinstance(whole, Box)
-    z = merged.image(at.x)
-    penalty = np.clip(y, -whole.weights, whole.weights)
-    if merged.is_direct:
-        penalty = np.where(z == 0, penalty, np.sign(z) * whole.weights)
-    push = y - penalty
-    active = np.where(push > 0, whole.upper, whole.lower)
-    owners = np.full(y.size, -1)
-    for index, box in reversed(parts.items()):
-        if isinstance(box, Box):
-            owners[np.where(push > 0, box.upper <= active, box.lower >= active)] = index
-    return push * np.isfinite(active), owners

@@ -15,7 +15,7 @@ import numpy as np
 from sparse_recover.arrays import Array, inner, length, separation
 from sparse_recover.operators.spectrum import UNSEEN
 from sparse_recover.solvers.divergence import ENDLESS
-from sparse_recover.solvers.form import Form, Point, Term, cast
+from sparse_recover.solvers.form import Form, Point, Term, cast, split_by
 from sparse_recover.solvers.functions import Box, SumSquares
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, conjugate_gradients
 from sparse_recover.solvers.readings import ROUNDING, Certificate, read_all, totals
@@ -162,7 +162,7 @@ class _Search:
 
     def _pull(self, seen: Array, where: Array | bool = True) -> Array:
         form = self._form
-        parts = np.split(seen, np.cumsum([term.size for term in self._rows])[:-1])
+        parts = split_by(seen, self._rows)
         duals = {
             form.terms.index(term): cast(rows * part, term.is_complex)
             for (term, rows), part in zip(self._rows.items(), parts, strict=True)
@@ -175,7 +175,7 @@ class _Search:
 def _held_rows(term: Term) -> Array:
     """Where it costs to move either way. A ridge, or a ball about zero, may be as good as none."""
     f = term.function
-    if f.slope(1.0, term.size):
+    if term.has_cost:
         is_ridge = isinstance(f, SumSquares) and term.is_direct and term.offset is None
         return np.resize((f.shares() > 0) & (not is_ridge), term.size)
     return np.full(term.size, term.is_equality or not (isinstance(f, Box) or term.offset is None))

@@ -73,7 +73,7 @@ def unweighted(form: Form) -> Restatement | None:
 def _unweighted(term: Term) -> Term | None:
     f = term.function
     is_known = isinstance(f, SumSquares | Norm2Ball | Huber | Poisson | Norm1)
-    if not (term.sole and is_known and getattr(f, "group", 1) == 1) or term.is_equality:
+    if not (term.sole and is_known and f.group == 1) or term.is_equality:
         return None
     block, op = term.sole
     if (apart := weights_apart(op)) is None or _is_mask(apart[0]):

@@ -1,11 +1,15 @@
 """Noise levels, automatic weights and refitting."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.ndimage
+import scipy.sparse
 import scipy.sparse.linalg
 
 import sparse_recover as sr
+from sparse_recover.formulations import selection
 from sparse_recover.operators.norms import atom_norms
 from sparse_recover.solvers import driver
 from tests.dense import dense, random_array
@@ -285,3 +289,15 @@ def test_one_precise_row_does_not_spoil_a_refit(fit):
 def test_real_data_have_real_noise_whatever_the_matrix_is_stored_as():
     A, y, _ = regression()
     assert sr.lasso(A + 0j, y).chosen["sigma"] == pytest.approx(0.5, rel=0.4)
+
+
+def test_a_large_sparse_matrix_is_searched_by_trials_and_well():
+    rng = np.random.default_rng(0)
+    A = scipy.sparse.random(1100, 3000, 0.02, "csc", rng=rng, data_rvs=rng.standard_normal)
+    x = 1.0 * (np.arange(3000) < 40)
+    y = A @ x + 0.1 * rng.standard_normal(1100)
+    with mock.patch.object(selection, "choose_on_path") as on_path:
+        result = sr.lasso(A, y)
+    assert not on_path.called
+    path = sr.lasso_path(A, y, result.chosen["lam"] * 2.0 ** np.arange(-1, 3))
+    assert np.linalg.norm(result.x - x) < 1.2 * np.linalg.norm(path.x - x, axis=1).min()

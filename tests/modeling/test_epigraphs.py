@@ -21,6 +21,8 @@ def models():
     )
     r, ridge = A @ x - Y, cp.sum_squares(x)
     fit, groups = cp.sum_squares(r), cp.norm(cp.reshape(x, (3, 10), "C"), 2, axis=0)
+    # At zero, two penalties could share the dual in any way.
+    far = cp.sum_squares(x - WEIGHTS * (-1) ** np.arange(30))
     return {
         "magnitudes": (fit + WEIGHTS @ u, [cp.abs(x) <= u]),
         "two sides": (cp.sum(u), [-u <= x, x <= u, cp.norm(r) <= 0.1]),
@@ -35,6 +37,14 @@ def models():
         "the largest": (t + 9 * ridge, [cp.abs(r) <= t]),
         "the largest group": (t + fit, [groups <= t]),
         "groups": (fit + cp.sum(rows), [groups <= rows]),
+        "the negative side first": (fit + cp.sum(u), [-x <= u, x <= u]),
+        "two sides beside a norm": (far + cp.sum(u) + 0.5 * cp.norm1(x), [-u <= x, x <= u]),
+        "two sides beside a bound": (fit + cp.sum(u), [-u <= x, x <= u, x <= 0.3]),
+        "a slack beside a norm": (far + cp.sum(u) + 0.5 * cp.norm1(x), [u >= 0, x <= u]),
+        "the largest, transposed": (
+            t + cp.sum_squares(x - WEIGHTS**3),
+            [cp.abs(cp.reshape(x, (5, 6), "C").T) <= t],
+        ),
         "two caps": (t + cp.sum(u), [fit <= t, cp.abs(x) <= u]),
     }
 

@@ -103,3 +103,37 @@ def test_zero_does_not_pass_within_a_level_that_an_outlier_inflates():
     assert sr.solve(cp.Problem(cp.Minimize(cp.sum(x)), [fit])).value == pytest.approx(
         1500, rel=0.03
     )
+
+
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_the_energy_of_each_frame_is_bounded(keepdims):
+    x, y = cp.Variable((3, 4, 5)), random_array((3, 4, 5))
+    energies = cp.sum_squares(x, axis=(0, 2), keepdims=keepdims)
+    limits = np.array([1.0, 2, 3, 4])
+    bound = energies <= limits.reshape(energies.shape)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - y)), [bound])
+    shrinkage = np.sqrt((y**2).sum(axis=(0, 2)) / limits)
+    result = sr.solve(problem, solver="matrix-free", tol=1e-8)
+    np.testing.assert_allclose(result.x, y / shrinkage[:, None], atol=1e-4)
+    np.testing.assert_allclose(bound.dual_value.ravel(), shrinkage - 1, atol=1e-3)
+
+
+def test_a_zero_weight_in_a_bound_leaves_it_slack():
+    x, weight = cp.Variable(SHAPE), cp.Parameter(nonneg=True, value=0)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - TARGET)), [weight * cp.abs(x) <= 0.1])
+    np.testing.assert_allclose(sr.solve(problem, solver="matrix-free").x, TARGET, atol=1e-6)
+
+
+@pytest.mark.parametrize("divisor", [0, -1])
+def test_squares_need_a_positive_divisor(divisor):
+    with pytest.raises(ValueError, match="positive divisor"):
+        sr.solve(cp.Problem(cp.Minimize(cp.quad_over_lin(cp.Variable(SHAPE) - TARGET, divisor))))
+
+
+@pytest.mark.parametrize("taps", [400, 401])
+def test_a_long_convolution_forms_no_band(taps):
+    kernel, signal = random_array(taps), random_array(3000, seed=1)
+    misfit = cp.convolve(kernel, cp.Variable(3000)) - np.convolve(kernel, signal)
+    result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(misfit))))
+    assert "Fourier basis" in result.method
+    np.testing.assert_allclose(result.x, signal, atol=1e-5)

@@ -1,11 +1,18 @@
 """Statuses, limits and refusals."""
 
 import concurrent.futures
+import importlib
 import multiprocessing
+import os
+import signal
 import sys
+import threading
+from unittest import mock
 
 import cvxpy as cp
+import ecos
 import numpy as np
+import scs
 import pylops
 import pytest
 import scipy.optimize
@@ -440,3 +447,24 @@ def test_an_objective_of_zero_is_optimal_whatever_is_left_free():
     near = cp.norm(B @ x - B @ np.pad(np.ones((20, 30)), [(22, 22), (17, 17)]), "fro") <= 4
     result = sr.solve(cp.Problem(cp.Minimize(cp.norm1(x[:2])), [near]))
     assert (result.status, result.value) == ("optimal", 0)
+
+
+@pytest.mark.parametrize(("library", "report"), [(scs, {"status_val": -5}), (ecos, {"exitFlag": -4})])
+def test_ctrl_c_that_a_conic_solver_caught_is_raised_again(library, report, monkeypatch):
+    monkeypatch.setattr(library, "solve", lambda *_, **__: {"info": report | {"status": ""}})
+    with pytest.raises(KeyboardInterrupt):
+        sr.solve(deblurring(8), solver=library.__name__)
+
+
+def test_a_conic_solver_that_is_cut_short_does_not_replace_a_better_point(monkeypatch):
+    monkeypatch.setattr("sparse_recover.modeling.handover._LEAST_PATIENCE", 60)
+    monkeypatch.setattr(
+        "sparse_recover.modeling.conic.accuracy_options", lambda *_: {"max_iter": 1}
+    )
+    x, y = cp.Variable(300), np.cumsum(random_array(300))
+    objective = cp.norm(x - y) + 30 * cp.norm_inf(cp.diff(x, 2))
+    problem = cp.Problem(cp.Minimize(objective), [cp.diff(x) <= 0.3])
+    result = solve_short(problem, max_iter=61)
+    before, cut_short, kept = result.history[-3:]
+    assert kept.value == before.value != cut_short.value
+    assert result.value == pytest.approx(kept.value)

@@ -202,3 +202,23 @@ def test_a_tiny_entry_that_an_equality_needs_is_kept():
     rule = np.array([[1, 1], [1, -1]]) @ x == [1 + 5e-7, 1 - 5e-7]
     result = sr.solve(cp.Problem(cp.Minimize(cp.pnorm(x, 3)), [rule]))
     assert result.x == pytest.approx([1, 5e-7], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda: np.ones((300, 300)) @ cp.Variable((300, 300)),
+        lambda: cp.Variable((300, 300)) @ np.ones((300, 300)),
+        lambda: cp.convolve(np.ones(4000), cp.Variable(4000)),
+    ],
+)
+def test_the_size_limit_counts_cvxpys_own_products(product):
+    with pytest.raises(sr.TooLargeError, match=r"logistic has no.*non-zeros"):
+        sr.solve(cp.Problem(cp.Minimize(cp.sum(cp.logistic(product())))))
+
+
+def test_scs_at_its_limit_says_so():
+    x = cp.Variable(5)
+    problem = cp.Problem(cp.Minimize(cp.log_sum_exp(x) + cp.sum_squares(x - random_array(5))))
+    with pytest.warns(sr.NotOptimalWarning, match="max_iter"):
+        assert sr.solve(problem, solver="SCS", max_iter=10).status == "user_limit"

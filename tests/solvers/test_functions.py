@@ -16,7 +16,7 @@ ANY = [
     fn.Bounded(WEIGHTS[:6], group=2),
     fn.NuclearNorm(1.5, rows=3),
     fn.NuclearNorm(0.5, rows=6),
-    fn.Budget(fn.NuclearNorm(1.5, rows=3), 4.0),
+    fn.NuclearNorm(1.5, rows=3).sublevel(4.0),
     fn.Budget(fn.Huber(WEIGHTS, 0.4), 1.0),
     fn.SumSquares(3.0),
     fn.Huber(WEIGHTS[:4], 0.9, group=3),

@@ -142,7 +142,7 @@ def test_dantzig_with_orthonormal_rows(gain):
 @pytest.mark.parametrize(
     ("A", "method"),
     [
-        (sr.Fourier((72, 72), sr.radial_mask((72, 72), 16)), "Fourier basis that fits"),
+        (sr.Fourier((72, 72), sr.radial_mask((72, 72), 16)), "Fourier basis that meets"),
         (sr.Blur((72, 72), np.ones((3, 3)) / 9), "exact linear step in the cosine basis"),
         (sr.Radon((72, 72), degrees=np.arange(0, 180, 9)) / 9, "step in the Fourier basis"),
         (sr.Mask(sr.uniform_mask((72, 72), 0.5)), "entrywise"),
@@ -366,3 +366,22 @@ def test_real_coefficients_of_a_complex_frame_behind_weights():
     assert result.status == "optimal"
     residual = weights**2 * (C.H @ c.value - image)
     assert abs(2 * (C @ residual).real).max() == pytest.approx(0.1, rel=1e-2)
+
+
+def two_steps():
+    """Models in which one term is met in the primal step."""
+    y = sr.shepp_logan(24) + (random_array((24, 24)) > 1.2)
+    x, z, W = cp.Variable(y.shape), cp.Variable(y.shape, complex=True), sr.Wavelet(y.shape, "haar")
+    F, seen = sr.Fourier(y.shape, sr.uniform_mask(y.shape, 0.5)), random_array(y.shape, seed=1) < 1
+    coils = sr.MultiCoil(random_array((2, *y.shape), True) / 2, F.mask)
+    return {
+        "counts": cp.sum(cp.kl_div(np.round(20 * y), x)) + 0.2 * cp.norm1(W @ x),
+        "masked outliers": cp.sum(cp.huber((y - x)[seen], 0.1)) + 0.05 * cp.norm1(W @ x),
+        "complex samples": cp.norm(F @ z - F @ y) + 0.03 * cp.norm1(z),
+        "a penalty": cp.norm(coils @ z - coils @ y, "fro") + 0.02 * cp.norm1(z),
+    }
+
+
+@pytest.mark.parametrize("name", two_steps())
+def test_a_term_with_orthonormal_rows_is_met_in_the_primal_step(name):
+    assert_agrees(solve(two_steps()[name]), "meets one term exactly")

@@ -9,7 +9,7 @@ from sparse_recover.operators.algebra import factors_of
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.solvers.denoising.one_dimension import Line
 from sparse_recover.solvers.denoising.sweeps import Sweeps, line_of
-from sparse_recover.solvers.form import Form, Point, Term, cast
+from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Box, Norm1
 
 # Shorter lines leave the kernels' loops too short to vectorise.
@@ -93,5 +93,5 @@ def find_denoising(form: Form) -> Denoising | None:
     (fit,), is_complex = variation.others, form.unknowns[0].is_complex
     if not fit.is_direct or fit.is_complex != is_complex:
         return None
-    y = fit.zeros() if fit.offset is None else cast(fit.offset, is_complex)
+    y = fit.data
     return Denoising(form, variation, fit, y)

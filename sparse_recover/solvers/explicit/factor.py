@@ -1,14 +1,17 @@
 """A QR factorisation of the active atoms, updated as they come and go."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
 from sparse_recover.loops import add_multiple, add_rows, dot, multiply
 from sparse_recover.threads import kernel
+
+_MOST_FACTORED = 1000
 
 
 class Factor(NamedTuple):
@@ -115,3 +118,8 @@ def remove(factor: Factor, place: int) -> None:
 def _rotate(a: Array, b: Array, cosine: float, sine: float) -> None:
     for j in range(a.size):
         a[j], b[j] = cosine * a[j] + sine * b[j], cosine * b[j] - sine * a[j]
+
+
+def is_large_and_sparse(matrix: Any) -> bool:
+    """Then a support's dense factor can cost far more than many products with the whole."""
+    return scipy.sparse.issparse(matrix) and min(matrix.shape) > _MOST_FACTORED

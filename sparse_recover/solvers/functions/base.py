@@ -25,6 +25,10 @@ class Function:
     # Whether f has a gradient wherever it is finite.
     is_smooth = False
     is_convex = True
+    # The entries that f takes together: see `groups.py`.
+    group = 1
+    # How much less than by its size a stray entry moves a dual out of its domain.
+    leniency = 1.0
 
     def value(self, z: Array) -> float:
         """f(z), for z in the domain."""
@@ -102,6 +106,16 @@ class Constraint(Function):
 
     def prox(self, v: Array, step: float) -> Array:
         return self.project(v)
+
+
+class Homogeneous(Function):
+    """A norm or a hinge. Write `value`, `slope`, `clip_dual` and `dual_gauge`."""
+
+    def conjugate(self, y: Array) -> float:
+        return 0.0
+
+    def dual_prox(self, v: Array, step: float) -> Array:
+        return self.clip_dual(v)
 
 
 def like(weights: Weights, z: Array) -> Any:

@@ -8,7 +8,6 @@ import scipy.optimize
 
 from sparse_recover.arrays import Array, is_single, rms, widened, with_precision
 from sparse_recover.solvers.functions.base import Constraint, Function, Weights
-from sparse_recover.solvers.functions.nuclear import NuclearNorm
 from sparse_recover.solvers.roots import positive_root
 
 # A dual scaled by this meets only those limits that are zero. A power of two loses no digits.
@@ -31,8 +30,6 @@ class Budget(Constraint):
 
     def project(self, z: Array) -> Array:
         loss, wide = self.loss, widened(z)
-        if isinstance(loss, NuclearNorm):
-            return loss.prox(z, exact) if (exact := loss.step_to(z, self.level)) else z
 
         def moved(step: float) -> Array:
             return loss.project(loss.prox(wide, step))

@@ -8,7 +8,7 @@ import numpy as np
 from sparse_recover.arrays import Array, inner
 from sparse_recover.solvers.functions.base import (
     Constraint,
-    Function,
+    Homogeneous,
     Weights,
     largest_ratio,
     over_mean,
@@ -23,7 +23,7 @@ from sparse_recover.solvers.functions.groups import (
 
 
 @dataclass(frozen=True, eq=False)
-class Norm1(Function):
+class Norm1(Homogeneous):
     """Σ weights[j]·‖z[:, j]‖, with z as `group` rows."""
 
     weights: Weights = 1.0
@@ -35,9 +35,6 @@ class Norm1(Function):
             return inner(self.weights, norms)
         return self.weights * float(norms.sum())
 
-    def conjugate(self, y: Array) -> float:
-        return 0.0
-
     def slope(self, magnitude: float, size: int) -> float:
         return float(np.mean(self.weights)) / math.sqrt(self.group)
 
@@ -46,9 +43,6 @@ class Norm1(Function):
 
     def prox(self, v: Array, step: float) -> Array:
         return v - clip_groups(v, self.group, step * self.weights)
-
-    def dual_prox(self, v: Array, step: float) -> Array:
-        return self.clip_dual(v)
 
     def clip_dual(self, y: Array) -> Array:
         return clip_groups(y, self.group, self.weights)
@@ -98,7 +92,7 @@ class Norm1Ball(Constraint):
 
 
 @dataclass(frozen=True, eq=False)
-class NormInf(Function):
+class NormInf(Homogeneous):
     """weight·max ‖z[:, j]‖, with z as `group` rows."""
 
     weight: float = 1.0
@@ -107,14 +101,8 @@ class NormInf(Function):
     def value(self, z: Array) -> float:
         return self.weight * float(group_norms(z, self.group).max())
 
-    def conjugate(self, y: Array) -> float:
-        return 0.0
-
     def slope(self, magnitude: float, size: int) -> float:
         return self.weight / size
-
-    def dual_prox(self, v: Array, step: float) -> Array:
-        return self.clip_dual(v)
 
     def clip_dual(self, y: Array) -> Array:
         return Norm1Ball(Norm1(1.0, self.group), self.weight).project(y)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparse_recover.arrays import Array, inner, length
-from sparse_recover.solvers.functions.base import Constraint, Function, relative_excess
+from sparse_recover.solvers.functions.base import Constraint, Function, Homogeneous, relative_excess
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class SumSquares(Function):
 
 
 @dataclass(frozen=True)
-class Norm2(Function):
+class Norm2(Homogeneous):
     """weight·‖z‖."""
 
     weight: float = 1.0
@@ -44,14 +44,8 @@ class Norm2(Function):
     def value(self, z: Array) -> float:
         return self.weight * length(z)
 
-    def conjugate(self, y: Array) -> float:
-        return 0.0
-
     def slope(self, magnitude: float, size: int) -> float:
         return self.weight / math.sqrt(size)
-
-    def dual_prox(self, v: Array, step: float) -> Array:
-        return self.clip_dual(v)
 
     def clip_dual(self, y: Array) -> Array:
         return Norm2Ball(self.weight).project(y)

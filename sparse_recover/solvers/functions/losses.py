@@ -9,6 +9,7 @@ import scipy.special
 from sparse_recover.arrays import Array
 from sparse_recover.solvers.functions.base import (
     Function,
+    Homogeneous,
     Weights,
     largest_ratio,
     like,
@@ -109,7 +110,7 @@ class Poisson(Function):
 
 
 @dataclass(frozen=True, eq=False)
-class Hinge(Function):
+class Hinge(Homogeneous):
     """Σ above·max(z, 0) + below·max(−z, 0), for real z."""
 
     below: Weights
@@ -117,9 +118,6 @@ class Hinge(Function):
 
     def value(self, z: Array) -> float:
         return float(np.sum(np.maximum(self.above * z, -self.below * z)))
-
-    def conjugate(self, y: Array) -> float:
-        return 0.0
 
     def slope(self, magnitude: float, size: int) -> float:
         return float(np.mean(self.below + self.above)) / 2
@@ -129,9 +127,6 @@ class Hinge(Function):
 
     def prox(self, v: Array, step: float) -> Array:
         return v - Hinge(step * self.below, step * self.above).clip_dual(v)
-
-    def dual_prox(self, v: Array, step: float) -> Array:
-        return self.clip_dual(v)
 
     def clip_dual(self, y: Array) -> Array:
         return np.clip(y, -like(self.below, y), like(self.above, y))

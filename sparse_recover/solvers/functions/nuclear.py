@@ -8,7 +8,8 @@ import numpy as np
 import scipy.linalg
 
 from sparse_recover.arrays import Array, is_single, widened, with_precision
-from sparse_recover.solvers.functions.base import Function
+from sparse_recover.solvers.functions.base import Homogeneous
+from sparse_recover.solvers.functions.budget import Budget
 from sparse_recover.solvers.functions.groups import shrinkage_to
 from sparse_recover.threads import serial_blas
 
@@ -17,23 +18,19 @@ _DIGITS_LOST = 0.4
 
 
 @dataclass(frozen=True)
-class NuclearNorm(Function):
+class NuclearNorm(Homogeneous):
     """weight·Σ singular values, of z as a matrix with that many `rows`."""
 
     weight: float
     rows: int
+    # A few entries hardly move the largest singular value.
+    leniency = 10.0
 
     def value(self, z: Array) -> float:
-        return self.weight * float(np.linalg.svdvals(self._wide(z)).sum())
-
-    def conjugate(self, y: Array) -> float:
-        return 0.0
+        return self.weight * float(self.singular_values(z).sum())
 
     def slope(self, magnitude: float, size: int) -> float:
         return self.weight / math.sqrt(max(self.rows, size // self.rows))
-
-    def dual_prox(self, v: Array, step: float) -> Array:
-        return self.clip_dual(v)
 
     def clip_dual(self, y: Array) -> Array:
         wide = self._wide(y)
@@ -48,14 +45,30 @@ class NuclearNorm(Function):
         with serial_blas():
             return math.sqrt(np.linalg.eigvalsh(wide @ wide.conj().T)[-1]) / self.weight
 
-    def step_to(self, z: Array, level: float) -> float:
-        """The length of the proximal step that brings the value down to `level`."""
+    def sublevel(self, level: float) -> NuclearBall | None:
+        return NuclearBall(self, level) if level else None
+
+    def singular_values(self, z: Array) -> Array:
         with serial_blas():
-            return shrinkage_to(np.linalg.svdvals(self._wide(z)), self.weight, level)
+            return np.linalg.svdvals(self._wide(z))
 
     def _wide(self, z: Array) -> Array:
         matrix = z.reshape(self.rows, -1)
         return matrix if self.rows <= matrix.shape[1] else matrix.T
+
+
+@dataclass(frozen=True, eq=False)
+class NuclearBall(Budget):
+    """A budget whose step and price need no search."""
+
+    loss: NuclearNorm
+
+    def project(self, z: Array) -> Array:
+        step = shrinkage_to(self.loss.singular_values(z), self.loss.weight, self.level)
+        return self.loss.prox(z, step) if step else z
+
+    def conjugate(self, y: Array) -> float:
+        return self.level * self.loss.dual_gauge(y)
 
 
 def _pairs_above(wide: Array, least: float) -> tuple[Array, Array]:

@@ -34,7 +34,7 @@ def dense_steps(form: Form) -> int | None:
         return None
     given = sum(A.size for A in map(explicit_matrix, maps) if isinstance(A, np.ndarray))
     rows = sum(term.size for term in form.terms if _couples(term))
-    columns = sum(unknown.size for unknown in form.unknowns)
+    columns = form.size
     side, entries = min(rows, columns), rows * columns
     if not given or entries > min(max(MOST_DENSIFIED, 12 * given), _MOST_ENTRIES):
         return None

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array, length, rms
-from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.form import Form, Point, Term, split_by
 from sparse_recover.solvers.functions import (
     Bounded,
     Box,
@@ -55,11 +55,11 @@ class Stated:
 
     def _point(self, x: Array, u: Array) -> Point:
         form = self._form
-        edges = np.cumsum([term.size for term in form.terms])
-        duals = np.bincount(self._owners, self._dual_unit * u / self._norms, edges[-1])
-        ends = np.cumsum([unknown.size for unknown in form.unknowns])[:-1]
-        point = Point(np.split(self._x_unit * x / self._scales, ends), np.split(duals, edges[:-1]))
-        return snap(form, point, np.split(self._dual_unit / self._x_unit * self._scales**2, ends))
+        rows = sum(term.size for term in form.terms)
+        duals = np.bincount(self._owners, self._dual_unit * u / self._norms, rows)
+        blocks = split_by(self._x_unit * x / self._scales, form.unknowns)
+        rhos = split_by(self._dual_unit / self._x_unit * self._scales**2, form.unknowns)
+        return snap(form, Point(blocks, split_by(duals, form.terms)), rhos)
 
     def iterates(self, G: Any, factor: Factor) -> Iterator[Iterate]:
         path = follow_path(self.problem._replace(G=G), factor)

@@ -11,7 +11,7 @@ from sparse_recover.operators.algebra import scaled, split_multiple, unrestricte
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import FEW_COLUMNS, explicit_matrix, formed_columns
 from sparse_recover.operators.matrix import AlongAxis, Matrix
-from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.form import Form, Point, Term, split_by
 from sparse_recover.solvers.functions import Norm2, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Restatement
 from sparse_recover.solvers.restating.free_parts import MOST_WHOLE
@@ -151,7 +151,7 @@ def _restatement(
     if block not in linear and len(data) == len(terms):
         columns = np.concatenate(data).reshape(len(gains), -1)
         offset, mean = centred_columns(columns, gains, complex_mix=free.is_complex)
-        rests = np.split(offset.ravel(), np.cumsum([term.size for term in terms[:-1]], dtype=int))
+        rests = split_by(offset.ravel(), terms)
         # A threshold far from the data must not set their level.
         if all(length(rest) <= 2 * t.offset_norm for t, rest in zip(terms, rests, strict=True)):
             level = mean

@@ -12,7 +12,7 @@ from sparse_recover.operators.given import known_matrix
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.selections import stacked
 from sparse_recover.operators.stack import Stack
-from sparse_recover.solvers.form import Form, Point, Term, cast
+from sparse_recover.solvers.form import Form, Point, Term, cast, split_by
 from sparse_recover.solvers.functions import Box, Norm1
 from sparse_recover.solvers.functions.base import compact
 from sparse_recover.solvers.iterate import Restatement
@@ -42,8 +42,8 @@ def with_rows_joined(form: Form) -> Restatement | None:
         return Point(point.x, duals)
 
     def back(point: Point) -> Point:
-        ends = np.cumsum([form.terms[index].size for index in order])
-        parts = dict(zip(order, np.split(np.concatenate(point.duals), ends), strict=False))
+        duals = split_by(np.concatenate(point.duals), (form.terms[index] for index in order))
+        parts = dict(zip(order, duals, strict=True))
         return Point(point.x, [cast(parts[k], t.is_complex) for k, t in enumerate(form.terms)])
 
     terms = tuple(_joined([form.terms[index] for index in group]) for group in groups)
@@ -53,7 +53,7 @@ def with_rows_joined(form: Form) -> Restatement | None:
 
 def _is_row(term: Term) -> bool:
     f = term.function
-    is_entrywise = term.is_equality or (isinstance(f, Box | Norm1) and getattr(f, "group", 1) == 1)
+    is_entrywise = term.is_equality or (isinstance(f, Box | Norm1) and f.group == 1)
     return is_entrywise and not term.is_shaping
 
 
@@ -70,7 +70,7 @@ def _joined(terms: list[Term]) -> Term:
     elif isinstance(f, Norm1):
         f = Norm1(entries("weights"))
     maps = {k: _flat([term.maps[k] for term in terms]) for k in first.maps}
-    offset = np.concatenate([t.zeros() if t.offset is None else t.offset for t in terms])
+    offset = np.concatenate([term.data for term in terms])
     rounding = max(term.rounding for term in terms)
     return Term(f, maps, offset if offset.any() else None, first.is_complex, rounding=rounding)
 

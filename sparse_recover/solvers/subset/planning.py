@@ -18,7 +18,7 @@ from sparse_recover.operators.given import known_matrix
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.wrap import stack
-from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.form import Form, Point, Term, split_by
 from sparse_recover.solvers.functions import Box, Norm2, SumSquares
 from sparse_recover.solvers.functions.count import Count, UnsupportedCountError
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
@@ -77,13 +77,12 @@ def flattened(A: Operator) -> Operator:
 
 
 def _iterates(form: Form, points: Iterator[Incumbent]) -> Callable[[WarmStart], Iterator[Iterate]]:
-    edges = np.cumsum([unknown.size for unknown in form.unknowns])[:-1]
 
     def iterate(best: Incumbent, steps: int, checked: bool) -> Iterate:
         gap = relative_gap(best)
 
         def point() -> Point:
-            blocks = zip(form.unknowns, np.split(best.x, edges), strict=True)
+            blocks = zip(form.unknowns, split_by(best.x, form.unknowns), strict=True)
             return Point([unknown.cast(block) for unknown, block in blocks], [], gap)
 
         return Iterate(point, steps, None if checked else gap, is_gap=True)
@@ -172,5 +171,5 @@ def _least_squares(form: Form, fits: Sequence[Term]) -> tuple[Operator, Array, f
             for k, unknown in enumerate(form.unknowns)
         ]
         rows.append(scaled(stack(*(op.H for op in blocks)).H if blocks[1:] else blocks[0], weight))
-        data.append(weight * (term.zeros() if term.offset is None else term.offset))
+        data.append(weight * term.data)
     return stack(*rows) if rows[1:] else rows[0], np.concatenate(data), curvatures[0]
