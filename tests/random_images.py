@@ -10,7 +10,7 @@ import numpy as np
 import skimage
 
 import sparse_recover as sr
-from sparse_recover.solvers.splitting import splitting
+from sparse_recover.solvers.general.splitting import splitting
 from tests.random_models import Verdict
 
 TOL = 1e-4

@@ -16,7 +16,7 @@ from sparse_recover.formulations.refit import fit_support
 from sparse_recover.formulations.session import Session
 from sparse_recover.modeling.warning import warned
 from sparse_recover.solvers import explicit
-from sparse_recover.solvers.driver import INTERRUPTED, STOPPED_BY_CALLBACK
+from sparse_recover.solvers.driving.driver import INTERRUPTED, STOPPED_BY_CALLBACK
 
 
 @dataclass(frozen=True, eq=False, repr=False)

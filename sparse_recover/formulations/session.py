@@ -13,7 +13,7 @@ from sparse_recover.checks import as_number
 from sparse_recover.modeling import Result
 from sparse_recover.modeling.solving import solve_quietly
 from sparse_recover.modeling.warning import warned
-from sparse_recover.solvers.driver import INTERRUPTED, out_of_time
+from sparse_recover.solvers.driving.driver import INTERRUPTED, out_of_time
 
 # The share of the time limit after which a search leaves the rest to the final solve.
 _SEARCH_SHARE = 0.6

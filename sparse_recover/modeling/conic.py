@@ -16,16 +16,11 @@ from sparse_recover.operators.algebra import OnReal
 from sparse_recover.operators.lowering import real_matrix
 from sparse_recover.operators.split_rows import joined_parts, split_parts
 from sparse_recover.solvers import functions as fn
-from sparse_recover.solvers.driver import Settings
+from sparse_recover.solvers.driving.driver import Settings
 from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.general.penalties import first_penalties
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.scales import (
-    distance_worth,
-    entry_sizes,
-    first_guess,
-    first_penalties,
-    value_at,
-)
+from sparse_recover.solvers.scales import distance_worth, entry_sizes, first_guess, value_at
 from sparse_recover.solvers.snapping import snap
 
 

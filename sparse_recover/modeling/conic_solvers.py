@@ -9,7 +9,7 @@ import cvxpy as cp
 from cvxpy.reductions.solution import Solution
 from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
-from sparse_recover.solvers.driver import Settings
+from sparse_recover.solvers.driving.driver import Settings
 
 _TIME_LIMITS = {"SCS": "time_limit_secs"} | dict.fromkeys(
     ("CLARABEL", "HIGHS", "OSQP"), "time_limit"

@@ -18,7 +18,7 @@ from sparse_recover.modeling.tree import nodes
 from sparse_recover.modeling.writing import write
 from sparse_recover.operators.atom import Applied
 from sparse_recover.operators.lowering import MOST_NONZEROS, TooLargeError, estimate_nonzeros
-from sparse_recover.solvers.driver import Settings
+from sparse_recover.solvers.driving.driver import Settings
 from sparse_recover.solvers.result import Result
 
 # CVXPY's caches do not pickle, so a twin with the same variables holds them.

@@ -20,7 +20,7 @@ from sparse_recover.modeling.solving import solve_quietly
 from sparse_recover.modeling.warning import warn
 from sparse_recover.modeling.writing import write
 from sparse_recover.operators.base import Operator
-from sparse_recover.solvers.driver import INTERRUPTED
+from sparse_recover.solvers.driving.driver import INTERRUPTED
 from sparse_recover.solvers.result import Result
 
 _MOST_LISTED = 10

@@ -19,15 +19,15 @@ from sparse_recover.modeling.reader import Model, read_problem
 from sparse_recover.modeling.validation import refuse_nonconvex, validate
 from sparse_recover.modeling.warning import warning
 from sparse_recover.modeling.writing import write
-from sparse_recover.solvers.driver import Outcome, Settings, drive
-from sparse_recover.solvers.far_bounds import far_bounds_last
+from sparse_recover.solvers.driving.driver import Outcome, Settings, drive
+from sparse_recover.solvers.driving.rounding import rounded_to_single, with_data_rounding
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
 from sparse_recover.solvers.iterate import Method, WarmStart
 from sparse_recover.solvers.planner import general, plan
 from sparse_recover.solvers.restating import restated
+from sparse_recover.solvers.restating.far_bounds import far_bounds_last
+from sparse_recover.solvers.restating.rewrite import simplify
 from sparse_recover.solvers.result import Check, Result
-from sparse_recover.solvers.rewrite import simplify
-from sparse_recover.solvers.rounding import rounded_to_single, with_data_rounding
 
 # Formulations that offer a choice of algorithm pass their own plan as `solver`.
 Planner = Callable[[Form], Iterable[Method]]

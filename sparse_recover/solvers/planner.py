@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from sparse_recover.operators.given import stored_matrix
-from sparse_recover.solvers.coefficient_steps import coefficient_steps
+from sparse_recover.solvers.coefficients.planning import coefficient_steps
+from sparse_recover.solvers.coefficients.sparse_finish import with_sparse_finish
 from sparse_recover.solvers.denoising import (
     find_variation,
     line_denoising,
@@ -11,19 +12,18 @@ from sparse_recover.solvers.denoising import (
     tv_denoising,
 )
 from sparse_recover.solvers.explicit.factor import is_large_and_sparse
-from sparse_recover.solvers.flat_matrices import with_matrices_hidden
+from sparse_recover.solvers.explicit.flat_matrices import with_matrices_hidden
+from sparse_recover.solvers.explicit.planning import working_sets, working_sets_in_basis
+from sparse_recover.solvers.explicit.regression import block_descent
+from sparse_recover.solvers.explicit.spike_finish import with_spike_finish
 from sparse_recover.solvers.form import Form
+from sparse_recover.solvers.general.splitting import splitting
 from sparse_recover.solvers.interior import banded_interior_point, dense_interior_point, dense_steps
 from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.projected_dantzig import projected_dantzig
-from sparse_recover.solvers.projecting import without_free_block
-from sparse_recover.solvers.regression import block_descent
-from sparse_recover.solvers.sparse_finish import with_sparse_finish
-from sparse_recover.solvers.spike_finish import with_spike_finish
-from sparse_recover.solvers.splitting import splitting
+from sparse_recover.solvers.restating.projecting import without_free_block
+from sparse_recover.solvers.restating.unweighting import unweighted
 from sparse_recover.solvers.subset.planning import subset_search
-from sparse_recover.solvers.unweighting import unweighted
-from sparse_recover.solvers.working_sets import working_sets, working_sets_in_basis
 
 _MOST_PROJECTED, _LEAST_TRIED = 5000, 200
 # On a large sparse matrix, an answer that takes longer than this is likely quicker found by steps.

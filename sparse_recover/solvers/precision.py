@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from sparse_recover.operators.algebra import factors_of
-from sparse_recover.solvers.flat_matrices import Flat
+from sparse_recover.solvers.explicit.flat_matrices import Flat
 from sparse_recover.solvers.form import Form
 
 # Single precision ends when a step is this short, relative to the iterate.

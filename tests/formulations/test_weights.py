@@ -11,7 +11,7 @@ import scipy.sparse.linalg
 import sparse_recover as sr
 from sparse_recover.formulations import selection
 from sparse_recover.operators.norms import atom_norms
-from sparse_recover.solvers import driver
+from sparse_recover.solvers.driving import driver
 from tests.dense import dense, random_array
 
 SHAPE = (32, 32)

@@ -1,22 +1,17 @@
 """Statuses, limits and refusals."""
 
 import concurrent.futures
-import importlib
 import multiprocessing
-import os
-import signal
 import sys
-import threading
-from unittest import mock
 
 import cvxpy as cp
 import ecos
 import numpy as np
-import scs
 import pylops
 import pytest
 import scipy.optimize
 import scipy.sparse.linalg
+import scs
 
 import sparse_recover as sr
 from tests import random_images
@@ -162,7 +157,7 @@ def test_a_limit_leaves_the_latest_iterate(limit):
 
 
 def test_progress_shows_only_when_asked_or_watched(capsys, monkeypatch):
-    monkeypatch.setattr("sparse_recover.solvers.progress._QUIET_SECONDS", 0)
+    monkeypatch.setattr("sparse_recover.solvers.driving.progress._QUIET_SECONDS", 0)
     sr.solve(deblurring())
     assert capsys.readouterr() == ("", "")
     sr.solve(deblurring(), progress=True)
@@ -449,7 +444,9 @@ def test_an_objective_of_zero_is_optimal_whatever_is_left_free():
     assert (result.status, result.value) == ("optimal", 0)
 
 
-@pytest.mark.parametrize(("library", "report"), [(scs, {"status_val": -5}), (ecos, {"exitFlag": -4})])
+@pytest.mark.parametrize(
+    ("library", "report"), [(scs, {"status_val": -5}), (ecos, {"exitFlag": -4})]
+)
 def test_ctrl_c_that_a_conic_solver_caught_is_raised_again(library, report, monkeypatch):
     monkeypatch.setattr(library, "solve", lambda *_, **__: {"info": report | {"status": ""}})
     with pytest.raises(KeyboardInterrupt):

@@ -6,7 +6,7 @@ import pytest
 from scipy.sparse.linalg import aslinearoperator
 
 import sparse_recover as sr
-from sparse_recover.solvers.splitting import splitting
+from sparse_recover.solvers.general.splitting import splitting
 from tests.dense import random_array
 from tests.plans import assert_agrees, solve, sparse_signal
 

@@ -10,7 +10,7 @@ import scipy.sparse
 import sparse_recover as sr
 from sparse_recover.solvers import planner
 from sparse_recover.solvers.denoising import nested_variation
-from sparse_recover.solvers.splitting import splitting
+from sparse_recover.solvers.general.splitting import splitting
 from tests.dense import random_array
 from tests.plans import assert_agrees, solve, sparse_signal
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import sparse_recover as sr
-from sparse_recover.solvers import spike_finish
+from sparse_recover.solvers.explicit import spike_finish
 from tests.dense import random_array
 from tests.plans import solve, sparse_signal
 

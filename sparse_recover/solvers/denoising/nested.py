@@ -15,15 +15,16 @@ from sparse_recover.operators.algebra import Identity
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers.denoising.variation import Variation, find_variation
-from sparse_recover.solvers.dual import Dual, relax
-from sparse_recover.solvers.fitting import can_fit
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Huber
+from sparse_recover.solvers.general.dual import Dual, relax
+from sparse_recover.solvers.general.fitting import can_fit
+from sparse_recover.solvers.general.penalties import first_penalties
+from sparse_recover.solvers.general.splitting import splitting
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.scales import first_guess, first_penalties
-from sparse_recover.solvers.splitting import splitting
+from sparse_recover.solvers.restating.unweighting import Weighted
+from sparse_recover.solvers.scales import first_guess
 from sparse_recover.solvers.structure import circulant_bound, exact_spectrum
-from sparse_recover.solvers.unweighting import Weighted
 
 _BATCH, _INNER_STEP = 16, 0.07
 # TV as a whole pulls only where the gradient's dual diverges, so its penalty starts lower.

@@ -1,4 +1,4 @@
-"""Changes to a form that every algorithm gains from."""
+"""Changes to a form, each with its inverse."""
 
 from collections.abc import Callable, Iterable, Iterator
 

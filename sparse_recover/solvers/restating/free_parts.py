@@ -9,10 +9,10 @@ from sparse_recover.arrays import Array, gaussian
 from sparse_recover.operators.algebra import Identity, factors_of
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.pointwise import Diagonal, Gather
+from sparse_recover.solvers.explicit.planning import working_sets
 from sparse_recover.solvers.form import Form, Term
 from sparse_recover.solvers.functions import Bounded, Box, Function, Norm1, SumSquares
 from sparse_recover.solvers.functions.base import compact
-from sparse_recover.solvers.working_sets import working_sets
 
 MOST_WHOLE = 1024
 

@@ -7,7 +7,7 @@ from sparse_recover.operators.algebra import product, scaled, unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.form import Form, Point, Term, cast
 from sparse_recover.solvers.iterate import Restatement
-from sparse_recover.solvers.rewrite import simplified
+from sparse_recover.solvers.restating.rewrite import simplified
 
 # More are likely a recurrence, whose unrolled maps would grow with each step.
 _MOST_DEFINITIONS = 3

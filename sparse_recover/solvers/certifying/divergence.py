@@ -8,10 +8,10 @@ import numpy as np
 
 from sparse_recover.arrays import Array, inner, length
 from sparse_recover.operators.base import Operator
-from sparse_recover.solvers.fitting import unfitted
 from sparse_recover.solvers.form import Form, Point, Term, cast
 from sparse_recover.solvers.functions import Box, Function, Norm2Ball, Poisson
 from sparse_recover.solvers.functions.base import largest_ratio
+from sparse_recover.solvers.general.fitting import unfitted
 from sparse_recover.solvers.least_squares import conjugate_gradients
 from sparse_recover.solvers.scales import natural_sizes
 

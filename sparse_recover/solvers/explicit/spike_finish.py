@@ -16,6 +16,8 @@ from sparse_recover.operators.lowering import TooLargeError
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.split_rows import SplitRows, joined_parts, split_parts
 from sparse_recover.solvers.explicit.fetched import FetchedSet, peaks
+from sparse_recover.solvers.explicit.phased_atoms import phased_rounds
+from sparse_recover.solvers.explicit.planning import working_sets
 from sparse_recover.solvers.form import Form, Point
 from sparse_recover.solvers.functions import (
     Bounded,
@@ -27,9 +29,7 @@ from sparse_recover.solvers.functions import (
     SumSquares,
 )
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.phased_atoms import phased_rounds
 from sparse_recover.solvers.structure import gram_root
-from sparse_recover.solvers.working_sets import working_sets
 
 _LEAST_WAIT = 40
 # An iterate with more non-zeros than this number, or this share, is not made of spikes.

@@ -15,10 +15,10 @@ from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.radon import Radon
-from sparse_recover.solvers.fitting import meet_ball
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Function, Huber, Norm1, Norm2Ball, Poisson, SumSquares
 from sparse_recover.solvers.functions.base import Weights, like
+from sparse_recover.solvers.general.fitting import meet_ball
 from sparse_recover.solvers.iterate import Restatement
 from sparse_recover.solvers.weights import weights_apart
 

@@ -8,9 +8,9 @@ import numpy as np
 from sparse_recover.operators.spectrum import Spectrum
 from sparse_recover.solvers import structure
 from sparse_recover.solvers.basis import Basis
-from sparse_recover.solvers.fitting import can_fit, is_onto
 from sparse_recover.solvers.form import Form, Term, Unknown
 from sparse_recover.solvers.functions import Norm2Ball
+from sparse_recover.solvers.general.fitting import can_fit, is_onto
 
 _FEW = 16
 _BASIS_NAMES = {

@@ -7,19 +7,19 @@ from dataclasses import dataclass, field, replace
 
 from sparse_recover.arrays import length
 from sparse_recover.heap import reusing_memory
-from sparse_recover.solvers.certificate import Certifier
-from sparse_recover.solvers.divergence import MisfitSearch, infeasibility, unboundedness
-from sparse_recover.solvers.flat_finish import flattened
+from sparse_recover.solvers.certifying.certificate import Certifier
+from sparse_recover.solvers.certifying.divergence import MisfitSearch, infeasibility, unboundedness
+from sparse_recover.solvers.certifying.readings import Certificate, revalued
+from sparse_recover.solvers.certifying.sliding import Slide
+from sparse_recover.solvers.driving.flat_finish import flattened
+from sparse_recover.solvers.driving.lasso_finish import sharpen_lasso
+from sparse_recover.solvers.driving.polish import polish
+from sparse_recover.solvers.driving.progress import Progress
+from sparse_recover.solvers.driving.schedule import Schedule
 from sparse_recover.solvers.form import Form, InfeasibleError, Point
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.lasso_finish import sharpen_lasso
-from sparse_recover.solvers.polish import polish
-from sparse_recover.solvers.progress import Progress
-from sparse_recover.solvers.readings import Certificate, revalued
 from sparse_recover.solvers.result import Check
 from sparse_recover.solvers.scales import natural_sizes
-from sparse_recover.solvers.schedule import Schedule
-from sparse_recover.solvers.sliding import Slide
 
 INTERRUPTED, STOPPED_BY_CALLBACK = "Interrupted.", "Stopped by the callback."
 _CANCELLED = (

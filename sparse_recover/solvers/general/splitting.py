@@ -15,13 +15,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from sparse_recover.arrays import Array, length, rms, sketch, with_precision
-from sparse_recover.solvers.dual import Dual, relax
 from sparse_recover.solvers.form import Form, Point
+from sparse_recover.solvers.general.dual import Dual, relax
+from sparse_recover.solvers.general.layout import Layout, lay_out
+from sparse_recover.solvers.general.penalties import first_penalties
+from sparse_recover.solvers.general.primal import PartialPrimal, Primal
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
-from sparse_recover.solvers.layout import Layout, lay_out
 from sparse_recover.solvers.precision import SHORTEST_SINGLE_STEP, suits_single
-from sparse_recover.solvers.primal import PartialPrimal, Primal
-from sparse_recover.solvers.scales import first_guess, first_penalties
+from sparse_recover.solvers.scales import first_guess
 
 _RELAXATION = 1.7
 # An epoch is this share of the iterations so far.

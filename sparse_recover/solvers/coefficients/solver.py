@@ -26,7 +26,7 @@ from sparse_recover.arrays import (
 from sparse_recover.operators.algebra import Identity, factors_of, product
 from sparse_recover.operators.multi_coil import MultiCoil
 from sparse_recover.operators.wavelet_samples import WaveletSamples
-from sparse_recover.solvers.ascent import Ascent
+from sparse_recover.solvers.coefficients.ascent import Ascent
 from sparse_recover.solvers.form import Form, Point, cast
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Figures

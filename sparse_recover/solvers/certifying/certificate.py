@@ -20,12 +20,9 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_recover.arrays import Array, inner, length, separation, sketch
-from sparse_recover.solvers.absorbing import Absorber, choose_absorber
-from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Box, NormInf, Poisson
-from sparse_recover.solvers.functions.groups import group_norms
-from sparse_recover.solvers.maximum_principle import obeys_maximum_principle, worst_pull
-from sparse_recover.solvers.readings import (
+from sparse_recover.solvers.certifying.absorbing import Absorber, choose_absorber
+from sparse_recover.solvers.certifying.maximum_principle import obeys_maximum_principle, worst_pull
+from sparse_recover.solvers.certifying.readings import (
     EXACT,
     ROUNDING,
     Certificate,
@@ -35,6 +32,9 @@ from sparse_recover.solvers.readings import (
     read_all,
     totals,
 )
+from sparse_recover.solvers.form import Form, Point, Term
+from sparse_recover.solvers.functions import Box, NormInf, Poisson
+from sparse_recover.solvers.functions.groups import group_norms
 from sparse_recover.solvers.scales import distance_worth, entry_sizes, natural_sizes, value_at
 from sparse_recover.solvers.weights import free_share, is_uneven
 

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from sparse_recover.arrays import Array, Map, length, rms, widened, with_precision
-from sparse_recover.solvers.coefficients import penalty_and_data
+from sparse_recover.solvers.coefficients.change_of_basis import penalty_and_data
 from sparse_recover.solvers.form import Form, Point, Unknown, cast
 from sparse_recover.solvers.functions import Box, Norm1
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart

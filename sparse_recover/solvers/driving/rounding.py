@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_recover.arrays import gaussian, with_precision
-from sparse_recover.solvers.driver import Outcome
+from sparse_recover.solvers.certifying.readings import revalued
+from sparse_recover.solvers.driving.driver import Outcome
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Box, Norm2Ball
-from sparse_recover.solvers.readings import revalued
 
 # A product or a transform in single precision is off by less than this share of its length.
 _SINGLE_ERROR = 1e-6

@@ -25,7 +25,7 @@ from sparse_recover.solvers.functions import (
     SumSquares,
 )
 from sparse_recover.solvers.functions.base import compact
-from sparse_recover.solvers.merging import can_merge, is_mergeable, merge, shares
+from sparse_recover.solvers.restating.merging import can_merge, is_mergeable, merge, shares
 
 # From the dual of a rewritten term to the dual of the term as it was.
 Back = Callable[[Array], Array]

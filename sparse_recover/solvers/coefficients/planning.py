@@ -12,13 +12,13 @@ from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.multi_coil import MultiCoil
 from sparse_recover.operators.virtual_coils import virtual_coils
 from sparse_recover.operators.wavelet_samples import fused
-from sparse_recover.solvers.coefficient_solver import CoefficientSolver, CoilSolver
-from sparse_recover.solvers.coefficients import on_coefficients, penalty_and_data
-from sparse_recover.solvers.fitting import is_onto
+from sparse_recover.solvers.coefficients.change_of_basis import on_coefficients, penalty_and_data
+from sparse_recover.solvers.coefficients.solver import CoefficientSolver, CoilSolver
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
+from sparse_recover.solvers.general.fitting import is_onto
+from sparse_recover.solvers.general.layout import lay_out
 from sparse_recover.solvers.iterate import Iterate, Method
-from sparse_recover.solvers.layout import lay_out
 
 _PATIENCE = 5000
 _LONG, _MOST_SINGLE_STEPS, _LEAST_SINGLE_GAP = 200, 1500, 3e-5

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import Array, squared, times, weighted_square
-from sparse_recover.solvers.fitting import meet_ball
 from sparse_recover.solvers.functions import Norm2Ball, SumSquares
+from sparse_recover.solvers.general.fitting import meet_ball
 from sparse_recover.threads import kernel, run_split
 
 # Past about half of the pace that the operator allows it, a ball's multiplier can oscillate.

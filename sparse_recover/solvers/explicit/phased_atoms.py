@@ -19,11 +19,11 @@ from sparse_recover.operators.lowering import TooLargeError
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.split_rows import joined_parts, split_parts
 from sparse_recover.solvers.explicit.fetched import peaks
+from sparse_recover.solvers.explicit.planning import working_sets
 from sparse_recover.solvers.explicit.working_set import padded
 from sparse_recover.solvers.form import Form, Point, Term, Unknown
 from sparse_recover.solvers.functions import Box, Norm1
 from sparse_recover.solvers.iterate import WarmStart
-from sparse_recover.solvers.working_sets import working_sets
 
 # Each round starts its solve afresh, so more entries than this would make it too slow.
 _MOST_ROUNDS, _MOST_ENTRIES = 60, 2**22

@@ -3,10 +3,10 @@
 import numpy as np
 
 from sparse_recover.arrays import inner, length
-from sparse_recover.solvers.absorbing import Absorber
-from sparse_recover.solvers.fitting import can_fit
+from sparse_recover.solvers.certifying.absorbing import Absorber
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import SumSquares
+from sparse_recover.solvers.general.fitting import can_fit
 from sparse_recover.solvers.scales import natural_sizes
 
 _NEARLY = 1e-2

@@ -14,11 +14,11 @@ import numpy as np
 
 from sparse_recover.arrays import Array, inner, length, separation
 from sparse_recover.operators.spectrum import UNSEEN
-from sparse_recover.solvers.divergence import ENDLESS
+from sparse_recover.solvers.certifying.divergence import ENDLESS
+from sparse_recover.solvers.certifying.readings import ROUNDING, Certificate, read_all, totals
 from sparse_recover.solvers.form import Form, Point, Term, cast, split_by
 from sparse_recover.solvers.functions import Box, SumSquares
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, conjugate_gradients
-from sparse_recover.solvers.readings import ROUNDING, Certificate, read_all, totals
 from sparse_recover.solvers.scales import natural_sizes
 from sparse_recover.solvers.structure import exact_spectrum
 

@@ -14,10 +14,10 @@ from sparse_recover.arrays import (
     widened,
     with_precision,
 )
-from sparse_recover.solvers.dual import Dual
-from sparse_recover.solvers.fitting import Fit, RowFit, can_fit
 from sparse_recover.solvers.form import Form
-from sparse_recover.solvers.layout import Layout
+from sparse_recover.solvers.general.dual import Dual
+from sparse_recover.solvers.general.fitting import Fit, RowFit, can_fit
+from sparse_recover.solvers.general.layout import Layout
 from sparse_recover.solvers.structure import exact_spectrum
 from sparse_recover.threads import kernel, run_split
 

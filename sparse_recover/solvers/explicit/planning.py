@@ -11,9 +11,15 @@ from sparse_recover.operators.algebra import factors_of, product
 from sparse_recover.operators.given import explicit_matrix, stored_matrix
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.products import is_large_single
-from sparse_recover.solvers import explicit
-from sparse_recover.solvers.coefficients import on_coefficients, penalty_and_data
-from sparse_recover.solvers.explicit.pursuit import Pairs
+from sparse_recover.solvers.coefficients.change_of_basis import on_coefficients, penalty_and_data
+from sparse_recover.solvers.explicit.dantzig import dantzig_iterates
+from sparse_recover.solvers.explicit.lasso import lasso_iterates
+from sparse_recover.solvers.explicit.pursuit import (
+    Pairs,
+    budget_iterates,
+    pursuit_iterates,
+    root_lasso_iterates,
+)
 from sparse_recover.solvers.explicit.working_set import WorkingSet
 from sparse_recover.solvers.form import Form, Point, Term
 from sparse_recover.solvers.functions import (
@@ -102,7 +108,7 @@ def _solver(data: Term, weights: Array, nonneg: bool, fetched: WorkingSet | None
         if A is None or (source is None and not fetched):
             return None
         bounds = np.full(data.size, f.bounds)
-        return "the Dantzig selector", lambda start: explicit.dantzig_iterates(
+        return "the Dantzig selector", lambda start: dantzig_iterates(
             A, source, bounds, weights, nonneg, start
         )
     if (
@@ -111,15 +117,15 @@ def _solver(data: Term, weights: Array, nonneg: bool, fetched: WorkingSet | None
     ):
         return None
     if isinstance(f, Norm2Ball):
-        return "basis pursuit", lambda _: explicit.pursuit_iterates(
+        return "basis pursuit", lambda _: pursuit_iterates(
             A, y, f.radius, weights, nonneg, data.leeway / 2
         )
     if isinstance(f, Norm2):
         return "the square-root lasso", lambda _: _scaled(
-            explicit.root_lasso_iterates(A, y, weights / f.weight, nonneg), f.weight
+            root_lasso_iterates(A, y, weights / f.weight, nonneg), f.weight
         )
     return "the lasso", lambda start: _scaled(
-        explicit.lasso_iterates(A, y, weights / f.curvature, nonneg, start), f.curvature
+        lasso_iterates(A, y, weights / f.curvature, nonneg, start), f.curvature
     )
 
 
@@ -130,7 +136,7 @@ def _within_budget(
     if not isinstance(f, SumSquares) or A is None or y is None or budget <= 0:
         return None
     return "least squares in an ℓ1 ball", lambda _: _scaled(
-        explicit.budget_iterates(A, y, budget, weights), f.curvature
+        budget_iterates(A, y, budget, weights), f.curvature
     )
 
 

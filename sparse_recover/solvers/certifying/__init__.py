@@ -1,0 +1,1 @@
+"""What can be proved of a candidate: its gap, or that there is no optimum."""

@@ -1,0 +1,1 @@
+"""The one loop, and the last touches that it gives an answer."""

@@ -1,0 +1,1 @@
+"""The general algorithm, which takes any convex form."""
