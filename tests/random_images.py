@@ -1,4 +1,4 @@
-"""Seeded random TV recoveries, large enough for `gap` to rest on the iterate's travel.
+"""Seeded random recoveries of images, large enough for `gap` to rest on the iterate's travel.
 
 No conic solver is quick at this size. The reference is the general algorithm, continued from the
 answer at a fiftieth of the tolerance.
@@ -6,6 +6,7 @@ answer at a fiftieth of the tolerance.
 
 import warnings
 
+import cvxpy as cp
 import numpy as np
 import skimage
 
@@ -54,10 +55,60 @@ def judge(seed):
     prior = {"nonneg": rng.random() < 0.3, "isotropic": rng.random() < 0.7}
     with warnings.catch_warnings(action="ignore", category=sr.NotOptimalWarning):
         result = sr.tv_recover(A, y, real=True, tol=TOL, **fit, **prior)
+    return verdict(f"{A!r} {fit} {prior}", result, unit)
+
+
+def robust_model(rng):
+    """A fit other than least squares beside one penalty, its description, and the data's unit."""
+    shape, unit = tuple(8 * rng.integers(7, 17, 2)), 10 ** rng.uniform(-4, 4)
+    x, truth = cp.Variable(shape), unit * picture(rng, shape)
+    kind = rng.choice(["identity", "identity", "mask", "blur"])
+    A = sr.Identity(shape) if kind == "identity" else instrument(rng, kind, shape)
+    clean, sigma = A @ truth, unit * 10 ** rng.uniform(-3, -1)
+    is_outlier = rng.random(clean.shape) < 10 ** rng.uniform(-2.5, -0.5)
+    y = clean + rng.standard_normal(clean.shape) * np.where(is_outlier, unit, sigma)
+    r, step, gain = A @ x - y, 4 * sigma, 10 ** rng.uniform(0.5, 3) / unit
+    counts, rounded = rng.poisson(gain * abs(clean) + 1), step * np.round(clean / step)
+    fits = {
+        "ℓ1": cp.norm1(r),
+        "Huber": cp.sum(cp.huber(r, sigma)) / (2 * sigma),
+        "quantile": cp.sum(cp.maximum(1.4 * r, -0.6 * r)),
+        "ℓ2": y.size**0.5 * cp.norm(r, "fro" if y.ndim > 1 else 2),
+        "Poisson": cp.sum(cp.kl_div(counts, gain * (A @ x) + 1)) * (unit / gain) ** 0.5,
+        "ℓ1 ball": cp.norm1(r) <= rng.uniform(1, 1.3) * abs(y - clean).sum(),
+        "rounding": cp.abs(A @ x - rounded) <= step / 2,
+    }
+    penalties = {
+        "wavelets": cp.norm1(sr.Wavelet(shape, "db2", 3) @ x),
+        "frame": cp.norm1(sr.Wavelet(shape, "haar", 2, undecimated=True) @ x) / 3,
+        "cosines": cp.norm1(sr.Cosine(shape) @ x),
+        "TV": sr.tv(x),
+        "rank": x.size**0.25 * cp.normNuc(x),
+    }
+    fit, penalty = rng.choice(list(fits)), rng.choice(list(penalties))
+    weight = 10 ** rng.uniform(-1, 0.3)
+    if isinstance(fits[fit], cp.Constraint):
+        problem = cp.Problem(cp.Minimize(penalties[penalty]), [fits[fit]])
+    else:
+        problem = cp.Problem(cp.Minimize(fits[fit] + weight * penalties[penalty]))
+    return problem, f"{A!r} {fit} {weight:.2g} {penalty}", unit
+
+
+def judge_robust(seed):
+    problem, description, unit = robust_model(np.random.default_rng(seed))
+    with warnings.catch_warnings(action="ignore", category=sr.NotOptimalWarning):
+        result = sr.solve(problem, solver="matrix-free", tol=TOL, max_iter=5000)
+    return verdict(description, result, unit)
+
+
+def verdict(description, result, unit):
+    if result.status != "optimal":
+        return Verdict(description, result, np.nan)
+    with warnings.catch_warnings(action="ignore", category=sr.NotOptimalWarning):
         further = {"tol": TOL / 50, "max_iter": 4000}
         reference = sr.solve(result.problem, solver=lambda form: [splitting(form)], **further)
     if reference.history[-1].violation > TOL:
         return None
     # A constant image can fit within the ball, and then both values are rounding.
     excess = (result.value - reference.value) / max(reference.value, 1e-9 * unit)
-    return Verdict(f"{A!r} {fit} {prior}", result, excess / TOL)
+    return Verdict(description, result, excess / TOL)

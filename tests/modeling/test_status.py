@@ -66,6 +66,13 @@ def test_random_image_keeps_the_promise(seed):
     assert not verdict.breaks_promise, verdict.description
 
 
+@pytest.mark.parametrize("seed", [1, 5, 15, 21, 26, 34, 48, 54])
+def test_random_robust_fit_keeps_the_promise(seed):
+    verdict = random_images.judge_robust(seed)
+    assert verdict.result.iterations < 500, verdict.description
+    assert not verdict.breaks_promise, verdict.description
+
+
 @pytest.mark.parametrize("wrap", [sr.operator, products_only])
 def test_nearly_feasible_point_is_not_the_answer(wrap):
     x = cp.Variable(2)

@@ -3,7 +3,7 @@
 For duals y with Σ K_iᴴ y_i + c = r, the objective exceeds the optimum by at most the sum of the
 terms' Fenchel gaps f(z) + f*(y) − ⟨y, z⟩, plus ⟨r, x − x*⟩. One term with an invertible map can
 absorb r, which may push its dual out of the conjugate's domain. Scaling all the duals back then
-gives a true bound. For other models the excess is estimated, in two ways:
+gives a true bound. Except for the classic models, the excess is also estimated, in two ways:
 
 - cautiously: the part of the dual that sticks out is charged at the distance that would cost
   the whole objective. This does not depend on how the unknown is scaled or conditioned;
@@ -33,7 +33,15 @@ from sparse_recover.solvers.certifying.readings import (
     totals,
 )
 from sparse_recover.solvers.form import Form, Point, Term
-from sparse_recover.solvers.functions import Box, NormInf, Poisson
+from sparse_recover.solvers.functions import (
+    Bounded,
+    Box,
+    Norm1,
+    Norm1Ball,
+    Norm2Ball,
+    NormInf,
+    SumSquares,
+)
 from sparse_recover.solvers.functions.groups import group_norms
 from sparse_recover.solvers.scales import distance_worth, entry_sizes, natural_sizes, value_at
 from sparse_recover.solvers.weights import free_share, is_uneven
@@ -168,11 +176,6 @@ class Certifier:
         ways: Sequence[float] | None,
     ) -> float:
         form = self.form
-
-        def fenchel(ys: Sequence[Array]) -> float:
-            parts = zip(form.terms, readings, ys, strict=True)
-            return sum(r.value + term.function.conjugate(y) - inner(y, r.z) for term, r, y in parts)
-
         stationary, residuals, unabsorbed = self._absorb(readings, duals, sizes, total)
         absorbers = [absorber for absorber in self._absorbers if absorber is not None]
         # A real penalty's dual is shown where two inequalities stated it.
@@ -184,18 +187,12 @@ class Certifier:
         stretch = max([1.0, *(a.term.function.dual_gauge(stationary[a.index]) for a in absorbers)])
         own = [absorber for absorber in absorbers if absorber.term.sole]
         is_simple = len(form.terms) <= 2 and all(a.operator.row_gain for a in own)
-        # Beside counts, a light penalty makes that bound lag far behind. Only TV's is tight.
-        counts = [term for term in form.terms if isinstance(term.function, Poisson)]
-        is_simple &= all(obeys_maximum_principle(form, term) for term in counts)
-        if stretch > 1 and math.isfinite(stretch) and is_simple and not (unabsorbed or form.linear):
-            scaled, index = fenchel([y * (1 / stretch) for y in stationary]), absorbers[0].index
-            self._stretch = stretch
-            # A few entries set the stretch, so it is better to charge each for its own excess.
-            if len(absorbers) > 1 or not obeys_maximum_principle(form, fit := form.terms[index]):
-                return scaled
-            whole, stationary[index] = stationary[index], fit.function.clip_dual(stationary[index])
-            pull = worst_pull(fit, readings[index].z, stationary[index] - whole)
-            return min(scaled, fenchel(stationary) + pull)
+        bound = math.inf
+        if 1 < stretch < math.inf and is_simple and not (unabsorbed or form.linear):
+            bound = self._true_bound(readings, stationary, stretch)
+            if _is_classic(form):
+                self._stretch = stretch
+                return bound
         cautious = unabsorbed
         for absorber in absorbers if stretch > 1 else ():
             index, term = absorber.index, absorber.term
@@ -207,13 +204,29 @@ class Certifier:
             elif np.min(term.function.shares()) < 1:
                 by_entry = self._uneven_charge(term, readings[index].z, stationary[index], distance)
             cautious += max(term.function.clip_own_dual(stationary[index]) * distance, by_entry)
-        cautious += fenchel(stationary)
-        if self._caution == 1 or (is_simple and stretch == 1 and not unabsorbed):
-            return cautious
-        if ways is None:
-            return _LARGE_SAFETY * cautious
-        pulled = sum(r * way for r, way in zip(residuals, ways, strict=True))
-        return min(_LARGE_SAFETY * cautious, fenchel(duals) + pulled + self._caution * cautious)
+        estimate = cautious = cautious + self._fenchel(readings, stationary)
+        if not (self._caution == 1 or (is_simple and stretch == 1 and not unabsorbed)):
+            estimate = _LARGE_SAFETY * cautious
+            if ways is not None:
+                pulled = sum(r * way for r, way in zip(residuals, ways, strict=True))
+                by_travel = self._fenchel(readings, duals) + pulled + self._caution * cautious
+                estimate = min(estimate, by_travel)
+        return min(estimate, bound)
+
+    def _fenchel(self, readings: Sequence[Reading], duals: Sequence[Array]) -> float:
+        parts = zip(self.form.terms, readings, duals, strict=True)
+        return sum(r.value + term.function.conjugate(y) - inner(y, r.z) for term, r, y in parts)
+
+    def _true_bound(self, readings: Sequence[Reading], duals: list[Array], stretch: float) -> float:
+        """From stationary duals, which lie in their domains once divided by `stretch`."""
+        scaled = self._fenchel(readings, [y * (1 / stretch) for y in duals])
+        index, *others = (absorber.index for absorber in self._absorbers if absorber)
+        # A few entries set the stretch, so it is better to charge each for its own excess.
+        if others or not obeys_maximum_principle(self.form, fit := self.form.terms[index]):
+            return scaled
+        clipped = [*duals[:index], fit.function.clip_dual(duals[index]), *duals[index + 1 :]]
+        pull = worst_pull(fit, readings[index].z, clipped[index] - duals[index])
+        return min(scaled, self._fenchel(readings, clipped) + pull)
 
     def _absorb(
         self,
@@ -290,6 +303,22 @@ class Certifier:
         unheld = max(distance, length(z), free_share(term) * self._natural_distance(term, z))
         held = distance / np.maximum(shares, _WEIGHTLESS**2)
         return length(outside * np.where(shares > _WEIGHTLESS, held, np.minimum(held, unheld)))
+
+
+def _is_classic(form: Form) -> bool:
+    """Whether this is of the kind of basis pursuit, the lasso, Dantzig's selector or TV denoising.
+
+    Their gap is a true bound. Beside other fits, that can take twenty times the iterations needed.
+    """
+    fits = [t for t in form.terms if t.offset is not None or _bounds_an_image(t)]
+    penalties = (term.function for term in form.terms if term not in fits)
+    return any(
+        isinstance(term.function, SumSquares | Norm2Ball | Bounded | Box) for term in fits
+    ) and all(isinstance(f, Norm1 | Norm1Ball | Box) for f in penalties)
+
+
+def _bounds_an_image(term: Term) -> bool:
+    return isinstance(term.function, Box) and not term.is_direct
 
 
 def _may_stall(term: Term) -> bool:

@@ -49,6 +49,8 @@ class NuclearNorm(Homogeneous):
         return NuclearBall(self, level) if level else None
 
     def singular_values(self, z: Array) -> Array:
+        if not np.isfinite(z).all():
+            return np.full(1, np.nan)
         with serial_blas():
             return np.linalg.svdvals(self._wide(z))
 
