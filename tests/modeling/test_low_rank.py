@@ -60,3 +60,13 @@ def test_the_nearest_matrix_in_a_ball_has_evenly_shrunk_singular_values(solver):
     problem = cp.Problem(cp.Minimize(cp.sum_squares(X - Y)), [cp.normNuc(X) <= shrunk.sum()])
     result = sr.solve(problem, solver=solver, tol=1e-8)
     np.testing.assert_allclose(result.x, left * shrunk @ right, atol=1e-3)
+
+
+@pytest.mark.parametrize("complex", [False, True])
+@pytest.mark.parametrize(("shape", "weight"), [((110, 140), 20), ((150, 100), 17), ((100, 100), 5)])
+def test_tracked_singular_vectors_end_at_the_closed_form(shape, weight, complex):
+    Y, X = random_array(shape, complex), cp.Variable(shape, complex=complex)
+    left, values, right = np.linalg.svd(Y, full_matrices=False)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(X - Y) / 2 + weight * cp.normNuc(X)))
+    result = sr.solve(problem, tol=1e-9, max_iter=400)
+    np.testing.assert_allclose(result.x, left * np.maximum(values - weight, 0) @ right, atol=1e-3)

@@ -80,6 +80,10 @@ class Function:
         """
         return 0.0
 
+    def for_steps(self) -> Function:
+        """For one run of an algorithm, whose proximal steps need be exact only in the limit."""
+        return self
+
     def anchor(self) -> Weights:
         """Where f is least. It tells the solver the units of the unknown."""
         return 0.0

@@ -2,19 +2,22 @@
 
 import contextlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.linalg
 
 from sparse_recover.arrays import Array, is_single, widened, with_precision
-from sparse_recover.solvers.functions.base import Homogeneous
+from sparse_recover.solvers.functions.base import Function, Homogeneous
 from sparse_recover.solvers.functions.budget import Budget
 from sparse_recover.solvers.functions.groups import shrinkage_to
 from sparse_recover.threads import serial_blas
 
 # The Gram matrix is far quicker than the SVD, and serves while it loses this share of the digits.
 _DIGITS_LOST = 0.4
+# Power steps pay from this many rows on, for up to this share of the singular vectors.
+_LEAST_TRACKED, _MOST_TRACKED = 100, 0.3
+_POWER_STEPS, _SPARE = 2, 8
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class NuclearNorm(Homogeneous):
     def clip_dual(self, y: Array) -> Array:
         wide = self._wide(y)
         with serial_blas():
-            vectors, values = _pairs_above(wide, self.weight)
+            vectors, values = self._pairs(wide)
             left, right = vectors * (1 - self.weight / values), vectors.conj().T @ wide
             excess = left @ right if len(left) == self.rows else right.T @ left.T
         return np.subtract(y, excess := excess.reshape(-1), out=excess)
@@ -52,11 +55,40 @@ class NuclearNorm(Homogeneous):
         if not np.isfinite(z).all():
             return np.full(1, np.nan)
         with serial_blas():
-            return np.linalg.svdvals(self._wide(z))
+            return np.linalg.svdvals(self._wide(z).T)
+
+    def for_steps(self) -> Function:
+        return _Tracking(self.weight, self.rows)
+
+    def _pairs(self, wide: Array) -> tuple[Array, Array]:
+        return _pairs_above(wide, self.weight)
 
     def _wide(self, z: Array) -> Array:
         matrix = z.reshape(self.rows, -1)
         return matrix if self.rows <= matrix.shape[1] else matrix.T
+
+
+@dataclass(frozen=True, eq=False)
+class _Tracking(NuclearNorm):
+    """While the rank is low, takes power steps from the last argument's singular vectors.
+
+    A few spare ones show any further singular value as it passes the weight. So the rank rises
+    only by steps, which skips the high ranks of the first iterations.
+    """
+
+    _last: list[Array] = field(default_factory=list)
+
+    def _pairs(self, wide: Array) -> tuple[Array, Array]:
+        if len(wide) < _LEAST_TRACKED or not np.isfinite(wide).all():
+            return _pairs_above(wide, self.weight)
+        known = self._last[0] if self._last else _filled(wide[:, :0], 2 * _SPARE)
+        if known.shape[1] <= _MOST_TRACKED * len(wide):
+            vectors, values = _refined(wide, with_precision(known, is_single(wide)))
+        else:
+            vectors, values = _pairs_above(wide, self.weight)
+        rank = int(np.count_nonzero(values > self.weight))
+        self._last[:] = [_filled(vectors, rank + max(_SPARE, rank // 10))]
+        return vectors[:, :rank], values[:rank]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +103,20 @@ class NuclearBall(Budget):
 
     def conjugate(self, y: Array) -> float:
         return self.level * self.loss.dual_gauge(y)
+
+
+def _filled(vectors: Array, count: int) -> Array:
+    """The first `count` of the vectors, with random ones after them if they are too few."""
+    shape = len(vectors), max(count - vectors.shape[1], 0)
+    return np.hstack([vectors[:, :count], np.random.default_rng(count).standard_normal(shape)])
+
+
+def _refined(wide: Array, vectors: Array) -> tuple[Array, Array]:
+    """Nearer the leading left singular vectors, and then their values."""
+    for _ in range(_POWER_STEPS):
+        vectors = np.linalg.qr(wide @ (vectors.conj().T @ wide).conj().T).Q
+    turn, values, _ = np.linalg.svd(np.linalg.qr(wide.T @ vectors.conj(), "r").T)
+    return vectors @ turn, values
 
 
 def _pairs_above(wide: Array, least: float) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ class Dual:
         self.term, self.rho = term, rho
         self.state = cast(start, term.is_complex)
         self._offset: Array | None = None
-        self._function = term.function
+        self._function = self._in_double = term.function.for_steps()
         # What the latest proximal step was given.
         self._argument, self._latest_rho = self.state, rho
 
@@ -46,12 +46,12 @@ class Dual:
 
     def value(self) -> Array:
         """The latest proximal point, in double precision."""
-        return self.term.function.dual_prox(widened(self._argument), self._latest_rho)
+        return self._in_double.dual_prox(widened(self._argument), self._latest_rho)
 
     def primal(self) -> Array:
         """The value of K x − b at which that is a subgradient."""
         step = 1 / self._latest_rho
-        return self.term.function.prox(widened(self._argument) * step, step)
+        return self._in_double.prox(widened(self._argument) * step, step)
 
 
 def relax(state: Array, target: Array, share: float) -> float:
