@@ -37,7 +37,7 @@ REARRANGING = (
     diag.diag_mat,
 )
 _STACKING = (hstack.Hstack, vstack.Vstack, concatenate.Concatenate)
-_MOST_IN_BAND, _FEW_TAPS = 1_000_000, 25
+_MOST_IN_BAND, _FEW_TAPS = 4_000_000, 25
 
 
 class UnknownAtomError(Exception):

@@ -87,6 +87,16 @@ class Method:
     def afresh(self) -> Method:
         return replace(self, iterates=lambda _: self.iterates(WarmStart()))
 
+    def paused_after(self, iterations: int) -> tuple[Method, Method]:
+        """So many iterations, and then the rest of the same run."""
+        runs: list[Iterator[Iterate]] = []
+
+        def begin(warm: WarmStart) -> Iterator[Iterate]:
+            runs.append(self.iterates(warm))
+            return islice(runs[-1], iterations)
+
+        return replace(self, iterates=begin), replace(self, iterates=lambda _: runs.pop())
+
     def at_most(self, iterations: int | None) -> Method:
         return replace(self, iterates=lambda warm: islice(self.iterates(warm), iterations))
 

@@ -17,6 +17,7 @@ from sparse_recover.solvers.explicit.planning import working_sets, working_sets_
 from sparse_recover.solvers.explicit.regression import block_descent
 from sparse_recover.solvers.explicit.spike_finish import with_spike_finish
 from sparse_recover.solvers.form import Form
+from sparse_recover.solvers.functions import Norm2Ball
 from sparse_recover.solvers.general.splitting import splitting
 from sparse_recover.solvers.interior import banded_interior_point, dense_interior_point, dense_steps
 from sparse_recover.solvers.iterate import Method
@@ -38,12 +39,13 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     exact = working_sets(form) or working_sets_in_basis(form)
     is_sparse = bool(exact) and is_large_and_sparse(stored_matrix(form.terms[-1].maps[0]))
     descent = block_descent(form, tol) if not exact or is_sparse else None
-    if exact and is_sparse and not descent:
-        yield exact.at_most(_FEW_ITERATES)
+    if exact and is_sparse and _has_noise_ball(form):
+        opening, exact = exact.paused_after(_FEW_ITERATES)
+        yield opening
         yield (coefficient_steps(form, tol) or splitting(form)).at_most(_MOST_SPARSE_STEPS)
     if descent or exact:
         # Where descent fails, the weight is tiny, and is best approached afresh from larger ones.
-        yield from filter(None, (descent, exact.afresh() if is_sparse and exact else exact))
+        yield from filter(None, (descent, exact.afresh() if descent and exact else exact))
         if dense_steps(form):
             yield dense_interior_point(form)
     elif (change := without_free_block(form)) and (steps := _on_orthonormal(change.form, tol)):
@@ -97,3 +99,7 @@ def general(form: Form, tol: float) -> Method:
     if change := unweighted(form):
         return change.steering(splitting(change.form))
     return with_spike_finish(form, with_sparse_finish(form, splitting(form), tol), tol)
+
+
+def _has_noise_ball(form: Form) -> bool:
+    return any(isinstance(t.function, Norm2Ball) and not t.is_equality for t in form.terms)

@@ -130,7 +130,7 @@ def test_squares_need_a_positive_divisor(divisor):
         sr.solve(cp.Problem(cp.Minimize(cp.quad_over_lin(cp.Variable(SHAPE) - TARGET, divisor))))
 
 
-@pytest.mark.parametrize("taps", [400, 401])
+@pytest.mark.parametrize("taps", [1400, 1401])
 def test_a_long_convolution_forms_no_band(taps):
     kernel, signal = random_array(taps), random_array(3000, seed=1)
     misfit = cp.convolve(kernel, cp.Variable(3000)) - np.convolve(kernel, signal)

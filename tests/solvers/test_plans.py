@@ -385,3 +385,12 @@ def two_steps():
 @pytest.mark.parametrize("name", two_steps())
 def test_a_term_with_orthonormal_rows_is_met_in_the_primal_step(name):
     assert_agrees(solve(two_steps()[name]), "meets one term exactly")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_duals_of_bounds_beside_a_norm_have_their_closed_form(seed):
+    y, x = 2 * random_array(12, seed=seed), cp.Variable(12)
+    solve(4 * cp.norm(x - y), [under := x <= 1, over := x >= -0.5], tol=1e-8)
+    miss = y - y.clip(-0.5, 1)
+    expected = 4 * miss / np.linalg.norm(miss)
+    np.testing.assert_allclose(under.dual_value - over.dual_value, expected, atol=1e-3)

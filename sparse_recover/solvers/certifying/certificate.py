@@ -193,6 +193,8 @@ class Certifier:
             if _is_classic(form):
                 self._stretch = stretch
                 return bound
+            # The estimate clips these in place.
+            self._balanced = {k: y.copy() for k, y in self._balanced.items()}
         cautious = unabsorbed
         for absorber in absorbers if stretch > 1 else ():
             index, term = absorber.index, absorber.term
@@ -211,6 +213,7 @@ class Certifier:
                 pulled = sum(r * way for r, way in zip(residuals, ways, strict=True))
                 by_travel = self._fenchel(readings, duals) + pulled + self._caution * cautious
                 estimate = min(estimate, by_travel)
+        self._stretch = stretch if bound < estimate else 1.0
         return min(estimate, bound)
 
     def _fenchel(self, readings: Sequence[Reading], duals: Sequence[Array]) -> float:

@@ -121,7 +121,7 @@ class _Run:
         self.latest: Iterate | None = None
         # Whether the last method was cut short for a point far below its own.
         self.has_slid = False
-        self._given = form
+        self._given, self._has_ended = form, False
         # The method that made `latest`.
         self._method: Method
         self._best: Outcome | None = None
@@ -141,7 +141,7 @@ class _Run:
         schedule = Schedule(self.settings.tol, method.first_check, longest_wait)
         # The last method's state goes before the next one's is built.
         suspect = self.latest = None
-        self.has_slid = False
+        self.has_slid = self._has_ended = False
         for iterate in method.iterates(self.warm):
             if self.form is not (form := method.form or self._given):
                 self._judge_in(form)
@@ -162,7 +162,9 @@ class _Run:
             elif iterate.figures is not None:
                 outcome.history.append(Check(outcome.iterations, asked.seconds, *iterate.figures))
             self.progress.update(outcome.iterations, schedule.predict(iterate))
-        if self.latest is not None and schedule.waiting:
+        self._has_ended = True
+        is_rough = method.is_exact and outcome.certificate.needs_polish
+        if self.latest is not None and (schedule.waiting or is_rough):
             self._check(self.latest, None)
         if outcome.certificate.violation > self.settings.tol and self._has_run_off():
             self.warm.point = None
@@ -196,7 +198,9 @@ class _Run:
         self.outcome.point = self.warm.point = None
         point = self.form.admissible(iterate.point())
         certificate = self._certifier(point, self.outcome.iterations)
-        if certificate.needs_polish and certificate.gap <= self._polish_below:
+        # Polish fills in zeros, which an exact method keeps if it is left to finish.
+        may_polish = self._has_ended or not self._method.is_exact
+        if certificate.needs_polish and certificate.gap <= self._polish_below and may_polish:
             point = polish(self.form, point)
             self._polish_below = certificate.gap / 2
             certificate = self._certifier(point, self.outcome.iterations)

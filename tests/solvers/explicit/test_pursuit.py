@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import scipy.optimize
 
+import sparse_recover as sr
 from sparse_recover.solvers.explicit import pursuit_iterates
 from tests.solvers.explicit.problems import (
     LAYOUTS,
@@ -115,3 +116,10 @@ def test_published_tfocs_answers(data_folder, name, expected):
     radius = data["bpdn_EPS"].item() if name == "bpdn" else 0.0
     x = pursue(data["A"], data[f"{name}_b"].ravel(), radius, nonneg=name == "bp_nonneg")
     assert np.abs(x).sum() == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_long_exact_solve_is_not_polished_before_its_zeros_are_found(monkeypatch):
+    monkeypatch.setattr("sparse_recover.solvers.explicit.working_set.WORK_PER_ITERATE", 1)
+    rng = np.random.default_rng(0)
+    A, x = rng.standard_normal((60, 150)), np.append(10.0 ** -np.arange(8), np.zeros(142))
+    np.testing.assert_array_equal(sr.basis_pursuit(A, A @ x).x != 0, x != 0)
