@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from sparse_recover.arrays import Array
 from sparse_recover.modeling.affine import Affine, concatenate
-from sparse_recover.operators.algebra import split_multiple
+from sparse_recover.operators.algebra import Identity, split_multiple
+from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.solvers.form import Term
 from sparse_recover.solvers.functions import Norm1, Norm2, SumSquares
@@ -34,6 +36,31 @@ def with_groups_joined(penalties: Sequence[Term]) -> list[Term]:
         if others:
             gather = Gather(first.maps[block].shape[1:], np.stack(slices, axis=1).reshape(-1))
             first = replace(first, function=Norm1(compact(weights), size), maps={block: gather})
+        terms.append(first)
+    return terms
+
+
+def with_variations_joined(penalties: Sequence[Term]) -> list[Term]:
+    """The same sum, with one term for the TV of all slices of a shape, as of a film's frames."""
+    alike: dict[Any, list[Any]] = defaultdict(list)
+    terms = []
+    for term in penalties:
+        match term.function, term.offset, term.sole and split_multiple(term.sole[1]):
+            case Norm1() as f, None, (multiple, [Gradient() as D, Gather() as part]):
+                if f.group in (1, len(D.axes)):
+                    key = min(term.maps), D.dims, D.axes, f.group, term.is_complex
+                    weights = np.broadcast_to(abs(multiple) * f.weights, term.size // f.group)
+                    alike[key].append((term, weights.reshape(-1, D.shape[1]), part.indices))
+                    continue
+        terms.append(term)
+    for (block, dims, axes, group, _), frames in alike.items():
+        (first, *others), weights, slices = zip(*frames, strict=True)
+        if others:
+            size = first.maps[block].shape[1]
+            stack = Affine({block: Identity(size)}, None, size).gathered((size,), np.stack(slices))
+            whole = stack.then(Gradient((len(frames), *dims), [axis + 1 for axis in axes]))
+            norm = Norm1(compact(np.stack(weights, axis=1)), group)
+            first = replace(first, function=norm, maps=whole.maps)
         terms.append(first)
     return terms
 

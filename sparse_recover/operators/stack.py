@@ -1,7 +1,7 @@
 """Operators stacked on one input."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array
-from sparse_recover.operators.algebra import same_factors
+from sparse_recover.operators.algebra import Identity, factors_of, product, same_factors
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.spectrum import Spectrum
 
 
@@ -25,7 +26,13 @@ class Stack(Operator):
         # A block that drops the imaginary part has its structure on real input only.
         self._uniform = len({block.real_input for block in blocks}) == 1
         gains = [block.column_gain for block in blocks]
-        tight = self._uniform and None not in gains
+        column_gain = sum(filter(None, gains)) if self._uniform and None not in gains else None
+        self._fronts, self._slices = _after_slices(blocks)
+        row_gain, kinds = None, {(b.real_input, b.real_output, b.clinear) for b in blocks}
+        if self._slices is not None and self._slices.row_gain and len(kinds) == 1:
+            row_gain = _common(front.row_gain for front in self._fronts)
+            if self._slices.column_gain:
+                column_gain = _common(front.column_gain for front in self._fronts)
         super().__init__(
             max((block.dims for block in blocks), key=len),
             (self._edges[-1],),
@@ -33,7 +40,8 @@ class Stack(Operator):
             real_input=all(block.real_input for block in blocks),
             real_output=all(block.real_output for block in blocks),
             clinear=all(block.clinear for block in blocks),
-            column_gain=sum(gain or 0.0 for gain in gains) if tight else None,
+            row_gain=row_gain,
+            column_gain=column_gain,
         )
 
     def split(self, y: Array) -> list[Array]:
@@ -45,8 +53,10 @@ class Stack(Operator):
         return np.concatenate([block.apply(x) for block in self.blocks])
 
     def _backward(self, y: Array) -> Array:
-        parts = map(Operator.apply_adjoint, self.blocks, self.split(y), strict=True)
-        return sum(parts, start=next(parts))
+        parts = map(Operator.apply_adjoint, self._fronts, self.split(y), strict=True)
+        if self._slices is None:
+            return sum(parts, start=next(parts))
+        return self._slices.apply_adjoint(np.concatenate(list(parts)))
 
     def pull_back(self, outer: Spectrum) -> Spectrum | None:
         if not (outer.is_scalar and self._uniform):
@@ -55,7 +65,7 @@ class Stack(Operator):
         for block in self.blocks:
             part = block.spectrum
             if part is None or (combined := total.plus(part)) is None:
-                return None
+                return super().pull_back(outer)
             total = combined
         return total.scaled(outer.values)
 
@@ -76,3 +86,18 @@ class Stack(Operator):
         if any(matrix is None for matrix in matrices):
             return None
         return scipy.sparse.vstack(matrices, format="csr")
+
+
+def _after_slices(blocks: Sequence[Operator]) -> tuple[Sequence[Operator], Gather | None]:
+    """If each block takes a slice of the input, what it does with that, and all the slices."""
+    chains = [factors_of(block) for block in blocks]
+    slices = [chain[-1].indices for chain in chains if isinstance(chain[-1], Gather)]
+    if len(slices) < len(chains):
+        return blocks, None
+    fronts = [product(Identity(chain[0].dimsd), *chain[:-1]) for chain in chains]
+    return fronts, Gather(blocks[0].shape[1:], np.concatenate(slices))
+
+
+def _common(gains: Iterable[float | None]) -> float | None:
+    first, *others = set(gains)
+    return None if others else first

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 
 import sparse_recover as sr
+from sparse_recover.modeling.reader import read_problem
 from tests.dense import random_array
 
 SHAPE = (3, 6, 16)
@@ -107,3 +108,29 @@ def test_cvxpys_own_variation_of_each_colour(axis):
     result = sr.solve(problem)
     assert "fused" in result.method
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
+
+
+@pytest.mark.parametrize("isotropic", [True, False])
+@pytest.mark.parametrize("axis", [0, 2])
+def test_the_variation_of_many_frames_is_one_term(axis, isotropic):
+    frames, weights = random_array((20, 5, 6)), np.linspace(0.2, 0.6, 20)
+    x = cp.Variable((y := np.moveaxis(frames, 0, axis)).shape)
+    views = (x[:, :, k] if axis else x[k] for k in range(20))
+    penalty = sum(w * sr.tv(view, isotropic) for w, view in zip(weights, views, strict=True))
+    problem = cp.Problem(cp.Minimize(squares(x - y) + penalty))
+    assert len(read_problem(problem).form.terms) == 2
+    alone = (
+        sr.tv_denoise(f, lam=w, isotropic=isotropic) for f, w in zip(frames, weights, strict=True)
+    )
+    assert sr.solve(problem).value == pytest.approx(sum(r.value for r in alone), rel=2e-4)
+
+
+def test_frames_with_their_own_masks_take_the_steps_of_one_frame():
+    image, W = sr.shepp_logan(16), sr.Wavelet((16, 16), "haar")
+    scans = [sr.Fourier(W.dims, sr.uniform_mask(W.dims, 0.5, seed=k)) for k in range(9)]
+    x = cp.Variable((9, *W.dims), complex=True)
+    terms = (squares(F @ x[k] - F @ image) + 0.02 * cp.norm1(W @ x[k]) for k, F in enumerate(scans))
+    result = sr.solve(cp.Problem(cp.Minimize(sum(terms))))
+    assert "Douglas" in result.method
+    alone = sum(sr.lasso(F, F @ image, 0.02, transform=W).value for F in scans)
+    assert result.value == pytest.approx(alone, rel=2e-4)
