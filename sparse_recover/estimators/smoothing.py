@@ -49,7 +49,7 @@ def kernel_smooth(
     >>> kernel_smooth([0, 3, 0, 0], 3, kernel="boxcar").round(9).tolist()[:3]
     [1.5, 1.0, 1.0]
     """
-    y = as_array(y, "y")
+    y, sigma = as_array(y, "y"), as_sigma(sigma)
     profile, narrowest = _KERNELS[as_choice(kernel, "kernel", _KERNELS)]
     if channel_axis is None:
         channel_axis = thin_axis(y.shape)
@@ -82,7 +82,7 @@ def smoothing_spline(
         lam: if None, SURE chooses it given `sigma`, else GCV.
         t: where the samples lie, in any order and with repeats; 0, 1, 2, … by default.
     """
-    y = as_array(y, "y")
+    y, sigma = as_array(y, "y"), as_sigma(sigma)
     if y.squeeze().ndim > 1:
         raise ValueError(f"y must be one signal, got shape {y.shape}. Use kernel_smooth on images.")
     t = np.arange(y.size) if t is None else as_shaped(t, "t", (y.size,), "y", real=True)
@@ -101,9 +101,9 @@ def smoothing_spline(
     return smoother(weight)[0].reshape(y.shape).astype(y.dtype)
 
 
-def _least_risk(smoother: _Smoother, y: Array, sigma: Any, low: float, high: float) -> float:
-    level = as_sigma(sigma)
-
+def _least_risk(
+    smoother: _Smoother, y: Array, level: float | None, low: float, high: float
+) -> float:
     def risk(parameter: float) -> float:
         fit, trace = smoother(parameter)
         residual = inner(y - fit, y - fit)

@@ -69,7 +69,7 @@ def universal_multiple(n: int, freedom: int) -> float:
     """For blocks, the level that one in n exceeds."""
     if freedom <= 2:
         return math.sqrt(2 * math.log(n) / freedom)
-    return float(_exceeded_with(1 / n, freedom))
+    return float(exceeded_with(1 / n, freedom))
 
 
 def theorem_multiple(universal: float, constant: float = 16) -> float:
@@ -134,11 +134,11 @@ def sure_multiple(magnitudes: Array, freedom: int, rule: str, hybrid: bool = Tru
 
 def fdr_multiple(magnitudes: Array, freedom: int, q: float = 0.05) -> float:
     n = magnitudes.size
-    large = np.sort(magnitudes[magnitudes >= _exceeded_with(q, freedom)])
+    large = np.sort(magnitudes[magnitudes >= exceeded_with(q, freedom)])
     # Stepping down to the number that pass the current level ends at the largest that is valid.
     count = max(large.size, 1)
     while True:
-        level = float(_exceeded_with(q * count / n, freedom))
+        level = float(exceeded_with(q * count / n, freedom))
         passing = max(large.size - int(np.searchsorted(large, level)), 1)
         if passing >= count:
             return level
@@ -166,7 +166,7 @@ def _tally(magnitudes: Array) -> tuple[Array, Array]:
     return (np.arange(counts.size) + 0.5) / _BINS_PER_SIGMA, counts
 
 
-def _exceeded_with(probability: float, freedom: int) -> float:
+def exceeded_with(probability: float, freedom: int) -> float:
     return math.sqrt(scipy.special.chdtri(freedom, probability) / freedom)
 
 

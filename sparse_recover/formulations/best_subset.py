@@ -9,8 +9,9 @@ from typing import Any
 import cvxpy as cp
 
 from sparse_recover.checks import as_choice, as_number
+from sparse_recover.formulations.arguments import is_per_measurement, refuse_conflicts
 from sparse_recover.formulations.criteria import PER_COLUMN, criterion_costs
-from sparse_recover.formulations.measurement import Measurement, measure, refuse_conflicts
+from sparse_recover.formulations.measurement import Measurement, measure
 from sparse_recover.formulations.models import penalised, within_budget
 from sparse_recover.modeling import Result, l0, solve
 from sparse_recover.solvers.form import Form
@@ -113,7 +114,8 @@ def best_subsets(
     the measurements. Each result has its own status and gap, so small sizes can be proved when
     a limit stops the search. They share the `problem` and `history` of the largest size.
     """
-    refuse_conflicts(sigma, k=k or 0)
+    if sigma is not None and not is_per_measurement(sigma):
+        raise ValueError("sigma only weights the measurements here; pass one for each, or none.")
     data = measure(A, y, sigma=sigma, shape=shape, real=real, nonneg=nonneg)
     problem = _subset_problem(data, keep, k, 0.0)
     points: list[Incumbent] = []

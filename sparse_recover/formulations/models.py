@@ -8,7 +8,8 @@ import cvxpy as cp
 import numpy as np
 
 from sparse_recover.arrays import Array
-from sparse_recover.formulations.measurement import Measurement, as_weights
+from sparse_recover.formulations.arguments import as_weights
+from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.operators import Operator
 
 Penalty = Callable[[cp.Expression], cp.Expression]

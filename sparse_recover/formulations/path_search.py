@@ -19,6 +19,7 @@ from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import Choice, Family
 from sparse_recover.formulations.paths import exact_path, zero_weight
 from sparse_recover.formulations.refit import refit_rows
+from sparse_recover.formulations.risk import least_sigma
 from sparse_recover.formulations.session import Session
 
 
@@ -32,6 +33,7 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
     if rows < 2 and select != "sure":
         raise ValueError("Cannot choose a weight from 1 sample; give the weight, or sigma.")
 
+    least = least_sigma(family.data) if select == "gcv" else 0.0
     solutions = partial(_solutions, path, refit, family.data.nonneg)
 
     def estimated(weights: Array) -> tuple[Array, float]:
@@ -45,7 +47,7 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
         # Less a standard deviation, or chance favours the fits that leave few rows free.
         free = np.maximum(rows - used, 1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return misfit / (free - np.sqrt(free)) ** 2, filled
+            return np.maximum(misfit, least**2 * free) / (free - np.sqrt(free)) ** 2, filled
 
     top = zero_weight(session, family)
     if select == "cv":

@@ -49,7 +49,8 @@ def lam_max(
 ) -> float:
     """The least `lam` of `lasso`, and `bound` of `dantzig`, at which the answer is zero.
 
-    Entries with a zero weight are fitted first, and stay free.
+    Entries with a zero weight are fitted first, and stay free. `nonneg` lowers only the lasso's:
+    leave it out for the selector's bound.
 
     >>> lam_max([[1, 0], [0, 2]], [3, -2])
     4.0
@@ -136,6 +137,7 @@ def _values(
 
 def _path(session: Session, family: Family, values: Array) -> Path:
     data = family.data
+    as_number(session.options.get("tol", 1), "tol", positive=True)
     order = np.argsort(-values, kind="stable")
     x = np.full((len(values), data.A.shape[1]), np.nan, complex if data.is_complex else float)
     # The exact path takes no limits or callbacks, and meets any tolerance.

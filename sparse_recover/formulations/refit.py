@@ -15,8 +15,8 @@ from sparse_recover.formulations.models import L1
 from sparse_recover.formulations.session import Session
 from sparse_recover.modeling import Result
 from sparse_recover.modeling.warning import warned
-from sparse_recover.operators import Mask, Operator
-from sparse_recover.operators.norms import tight_gain
+from sparse_recover.operators import Mask
+from sparse_recover.operators.norms import orthogonal_gain
 
 # Factorising more entries than this takes longer than iterating.
 _MOST_FACTORISED = 2**22
@@ -27,20 +27,17 @@ def in_synthesis_form(data: Measurement, penalty: L1) -> Measurement:
     W = penalty.transform
     if W is None:
         return data
-    gain = orthogonal_gain(W)
-    if not (gain and (W.is_real or data.is_complex)) or data.nonneg:
+    if not (W.is_real or data.is_complex):
+        raise ValueError(
+            "refit=True needs coefficients that are free of each other, and a real unknown's "
+            "complex ones are not. Use a real transform, such as Cosine, or pass complex data."
+        )
+    if not (gain := orthogonal_gain(W)) or data.nonneg:
         raise ValueError(
             "refit=True needs coefficients that are free of each other: an orthonormal transform, "
             "and no nonneg. For a redundant frame W, pass A @ W.H as the operator instead."
         )
     return replace(data, A=data.A @ W.H * (1 / gain))
-
-
-def orthogonal_gain(W: Operator) -> float | None:
-    """g, if W Wᴴ = Wᴴ W = g I."""
-    if W.row_gain and W.column_gain:
-        return W.row_gain
-    return tight_gain(W.H, 1e-6) if W.shape[0] == W.shape[1] else None
 
 
 def refitted(session: Session, data: Measurement, first: Result, floor: Any = 0.0) -> Result:

@@ -8,9 +8,11 @@ import numpy as np
 import scipy.fft
 import scipy.ndimage
 
-from sparse_recover.arrays import Array, inner
+from sparse_recover.arrays import Array, inner, rms
+from sparse_recover.estimators.noise import estimate_sigma, flat_areas
 from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1, Family
+from sparse_recover.operators.norms import orthogonal_gain
 
 # Less than this says too little about the noise's spectrum.
 _LEAST_SAMPLES, _LEAST_SIDE = 256, 16
@@ -20,6 +22,7 @@ _MOST_SLOPE = 1.2
 _NEIGHBOURS, _EVEN = 225, 0.3
 # As an undersampled ℓ1 fit nears interpolation, GCV is nearly flat while the error in x rises.
 _TILT = 0.5
+_SURELY_NOISE = 0.9
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,17 @@ def score(family: Family, trial: Trial, probes: list[Array], select: str, least:
     # Along a line of equal SURE, to where GCV holds again or no freedom is used.
     free = 2 * free - misfit / floor
     return math.inf if free <= 0 else floor / free if free < 1 else floor * (2 - free)
+
+
+def least_sigma(data: Measurement) -> float:
+    """A floor under the noise level, where y is the samples, or a rotation of them; else zero."""
+    A, samples = data.A, data.y
+    if not (A.row_gain and A.spectrum and A.spectrum.is_diagonal):
+        if (gain := orthogonal_gain(A)) is None:
+            return 0.0
+        samples = A.H @ data.y / math.sqrt(gain)
+    flat = flat_areas(samples, margin=0)
+    return _SURELY_NOISE * estimate_sigma(samples) * (1 if flat is None else rms(1.0 * ~flat))
 
 
 def noise_level(data: Measurement, trial: Trial, probes: list[Array]) -> float:

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.checks import as_number
-from sparse_recover.formulations.measurement import (
-    Measurement,
+from sparse_recover.formulations.arguments import (
     as_transform,
     as_weights,
     is_auto,
-    measure,
     refuse_conflicts,
 )
+from sparse_recover.formulations.measurement import Measurement, measure
 from sparse_recover.formulations.models import (
     L1,
     Family,
@@ -23,11 +22,11 @@ from sparse_recover.formulations.models import (
     uncorrelated,
     within_radius,
 )
-from sparse_recover.formulations.refit import in_synthesis_form, orthogonal_gain, refitted
+from sparse_recover.formulations.refit import in_synthesis_form, refitted
 from sparse_recover.formulations.selection import choose_multiple, fit_chosen, fit_within_noise
 from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.modeling import Result
-from sparse_recover.operators.norms import column_norms
+from sparse_recover.operators.norms import column_norms, orthogonal_gain
 
 
 def basis_pursuit(

@@ -12,7 +12,6 @@ import scipy.optimize
 
 from sparse_recover.arrays import Array, inner, rms
 from sparse_recover.estimators import estimate_sigma
-from sparse_recover.estimators.noise import flat_areas
 from sparse_recover.formulations import risk
 from sparse_recover.formulations.cross_validation import folds
 from sparse_recover.formulations.measurement import Measurement
@@ -30,7 +29,6 @@ _NUDGE = 0.5
 # Several probes are averaged until they hold this many numbers.
 _ENOUGH_PROBED, _MOST_PROBES = 1024, 4
 _FOLDS = 5
-_SURELY_NOISE = 0.9
 
 
 class _Fit:
@@ -56,7 +54,7 @@ def choose_by_risk(session: Session, family: Family, select: str) -> Choice:
         for probe in probes
     ]
     trials: dict[int, risk.Trial] = {}
-    like_noise, least = probes, _least_sigma(data) if select == "gcv" else 0.0
+    like_noise, least = probes, risk.least_sigma(data) if select == "gcv" else 0.0
 
     def scores_with(rung: int, value: float) -> dict[int, float]:
         nonlocal like_noise
@@ -145,15 +143,6 @@ def first_guess(family: Family) -> float:
         guess /= np.mean(penalty.weights) or 1
         guess /= 1 if penalty.transform is None else penalty.transform.norm
     return float(guess)
-
-
-def _least_sigma(data: Measurement) -> float:
-    """A floor under the noise level, where y is the samples themselves; otherwise zero."""
-    is_direct = data.A.row_gain and data.A.spectrum and data.A.spectrum.is_diagonal
-    if not is_direct:
-        return 0.0
-    flat = flat_areas(data.y, margin=0)
-    return _SURELY_NOISE * estimate_sigma(data.y) * (1 if flat is None else rms(1.0 * ~flat))
 
 
 def _rough_sigma(data: Measurement) -> float:

@@ -7,13 +7,8 @@ from typing import Any
 import pylops
 
 from sparse_recover.checks import as_array, as_number
-from sparse_recover.formulations.measurement import (
-    Measurement,
-    as_weights,
-    is_auto,
-    measure,
-    refuse_conflicts,
-)
+from sparse_recover.formulations.arguments import as_weights, is_auto, refuse_conflicts
+from sparse_recover.formulations.measurement import Measurement, measure
 from sparse_recover.formulations.models import (
     Family,
     penalised,
@@ -24,11 +19,12 @@ from sparse_recover.formulations.models import (
 from sparse_recover.formulations.selection import fit_chosen, noise_level
 from sparse_recover.formulations.session import Session, interruptible
 from sparse_recover.modeling import Result, tv
-from sparse_recover.operators import Identity, Operator, operator
-from sparse_recover.operators.algebra import Adjoint, factors_of, unrestricted
+from sparse_recover.operators import Diagonal, Identity, Operator, operator
+from sparse_recover.operators.algebra import Adjoint, Sum, factors_of, product, unrestricted
 from sparse_recover.operators.foreign import Foreign
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.norms import atom_norms
+from sparse_recover.operators.stack import Stack
 
 
 def tv_denoise(
@@ -40,6 +36,7 @@ def tv_denoise(
     sigma: Any = "auto",
     select: str | None = None,
     isotropic: bool = True,
+    shape: Any = None,
     real: bool = False,
     nonneg: bool = False,
     **options: Any,
@@ -54,11 +51,11 @@ def tv_denoise(
     array([0.25, 0.25, 0.75, 0.75])
     """
     refuse_conflicts(_unless_auto(sigma), select, lam=lam, epsilon=epsilon, radius=radius)
-    A = _identity(y)
+    A, unknown = _identity(y), {"shape": shape, "real": real, "nonneg": nonneg}
     if radius is None:
         given = {"lam": lam, "epsilon": epsilon, "sigma": sigma, "select": select}
-        return tv_recover(A, y, isotropic=isotropic, real=real, nonneg=nonneg, **given, **options)
-    data = measure(A, y, sigma=sigma, real=real, nonneg=nonneg)
+        return tv_recover(A, y, isotropic=isotropic, **unknown, **given, **options)
+    data = measure(A, y, sigma=sigma, **unknown)
     penalty = partial(tv, isotropic=isotropic)
     return Session(options, data.dtype).finish(
         within_budget(data, penalty, as_number(radius, "radius"))
@@ -147,7 +144,14 @@ def _measure_image(
 def _is_shapeless(op: Operator | None) -> bool:
     if op is None:
         return True
-    last = factors_of(unrestricted(op))[-1]
+    *front, last = factors_of(unrestricted(op))
+    match last:
+        case Diagonal() if front:
+            return _is_shapeless(product(*front))
+        case Stack():
+            return all(map(_is_shapeless, last.blocks))
+        case Sum():
+            return _is_shapeless(last.left) and _is_shapeless(last.right)
     last = last.inner if isinstance(last, Adjoint) else last
     if isinstance(last, Foreign):
         return not isinstance(last.source, pylops.LinearOperator)

@@ -49,8 +49,8 @@ def with_variations_joined(penalties: Sequence[Term]) -> list[Term]:
             case Norm1() as f, None, (multiple, [Gradient() as D, Gather() as part]):
                 if f.group in (1, len(D.axes)):
                     key = min(term.maps), D.dims, D.axes, f.group, term.is_complex
-                    weights = np.broadcast_to(abs(multiple) * f.weights, term.size // f.group)
-                    alike[key].append((term, weights.reshape(-1, D.shape[1]), part.indices))
+                    each = np.broadcast_to(abs(multiple) * f.weights, term.size // f.group)
+                    alike[key].append((term, each.reshape(-1, D.shape[1]), part.indices))
                     continue
         terms.append(term)
     for (block, dims, axes, group, _), frames in alike.items():

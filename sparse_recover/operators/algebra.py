@@ -104,6 +104,9 @@ class Adjoint(Operator):
     def _adjoint(self) -> Operator:
         return self.inner
 
+    def conj(self) -> Operator:
+        return self if self.is_real else self.inner.conj().H
+
     @property
     def is_explicit(self) -> bool:
         return self.inner.is_explicit
@@ -336,9 +339,5 @@ def _cancelled(left: Operator, right: Operator) -> float | None:
 
 
 def _gain(gains: Iterable[float | None]) -> float | None:
-    total = 1.0
-    for gain in gains:
-        if gain is None:
-            return None
-        total *= gain
-    return total
+    known = list(gains)
+    return None if None in known else math.prod(gain or 0.0 for gain in known)

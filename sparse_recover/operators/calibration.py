@@ -22,6 +22,8 @@ def block_on_grid(kspace: Array, mask: Any, shape: Shape, centered: bool, most: 
     """The block of Cartesian `kspace`, given zero-filled or as the samples on `mask`."""
     if kspace.shape[1:] == shape:
         mask = kspace.any(axis=0) if mask is None else as_mask(mask, "mask", shape)
+    elif mask is None:
+        raise ValueError(f"kspace is not zero-filled to shape {shape}, so pass its mask too.")
     else:
         mask = as_mask(mask, "mask", shape)
         samples = as_shaped(kspace, "kspace", (len(kspace), int(mask.sum())), "the masked data")

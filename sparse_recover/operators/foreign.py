@@ -43,6 +43,11 @@ class Foreign(Operator):
             real_input, real_output = True, False
         elif self._complex_domain and not is_complex(image):
             real_input, real_output = False, True
+        elif not self._complex_range and _is_declared_real_linear(source):
+            # Real probes cannot tell a conjugate or a real part from the identity.
+            self._complex_domain = True
+            self._complex_range = bool(source.matvec(gaussian(columns, complex=True)).imag.any())
+            real_input, real_output = False, not self._complex_range
         else:
             real_input = real_output = False
             self._complex_domain = self._complex_range
@@ -82,6 +87,10 @@ class Foreign(Operator):
         self.row_gain = _multiple(self.apply(preimage), noise)
         if self.clinear and self._complex_domain:
             self.clinear = length(self.apply(1j * x) - 1j * image) <= 1e-4 * length(image)
+
+
+def _is_declared_real_linear(source: Any) -> bool:
+    return not getattr(source, "clinear", True) and np.dtype(source.dtype).kind == "c"
 
 
 def _call(

@@ -58,8 +58,10 @@ def explicit_matrix(op: Operator) -> Any:
     if len(given) > 1 and op.shape[0] * op.shape[1] > max(sum(given), MOST_DENSIFIED):
         return None
     pairs = zip(factors, matrices, strict=True)
-    parts: list[Any] = [factor.sparse_matrix() if m is None else m for factor, m in pairs]
-    return with_precision(functools.reduce(lambda left, right: left @ right, parts), False)
+    parts: list[Any] = [
+        f.sparse_matrix() if m is None else with_precision(m, False) for f, m in pairs
+    ]
+    return functools.reduce(lambda left, right: left @ right, parts)
 
 
 def known_matrix(op: Operator) -> Any:
@@ -103,7 +105,7 @@ def _stacked(stack: Stack) -> Any:
     for block in stack.blocks:
         match split_multiple(block):
             case multiple, [Matrix(A=np.ndarray() as A)]:
-                blocks.append(A if multiple == 1 else multiple * A)
+                blocks.append(A if multiple == 1 else multiple * with_precision(A, False))
             case _, [Matrix()] | [Matrix(), Gather()]:
                 blocks.append(block.sparse_matrix())
             case _:

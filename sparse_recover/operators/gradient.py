@@ -30,6 +30,8 @@ class Gradient(Operator):
         shape = as_shape(shape)
         chosen = range(len(shape)) if axes is None else axes
         self.axes = np.lib.array_utils.normalize_axis_tuple(chosen, len(shape), "axes")
+        if not self.axes:
+            raise ValueError("axes is empty; name at least one, or leave it out for all.")
         self._sides = np.array([shape[axis] for axis in self.axes])
         self._strides = np.array([math.prod(shape[axis + 1 :]) for axis in self.axes])
         super().__init__(shape, (len(self.axes), *shape))

@@ -57,6 +57,9 @@ class Matrix(Operator):
     def _suiting(self, x: Array) -> Any:
         return self.A if is_large_single(self.A) and not is_complex(x) else self._matrix.like(x)
 
+    def conj(self) -> Operator:
+        return self if self.is_real else Matrix(self.A.conj())
+
     def _same_data(self, other: Any) -> bool:
         dense = isinstance(self.A, np.ndarray) and isinstance(other.A, np.ndarray)
         return self.A is other.A or (dense and np.array_equal(self.A, other.A))

@@ -9,26 +9,34 @@ import scipy.fft
 import scipy.sparse
 
 from sparse_recover.arrays import Array, gaussian, positive_multiple
-from sparse_recover.operators.algebra import unrestricted
+from sparse_recover.operators.algebra import factors_of, product, unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import explicit_matrix
+from sparse_recover.operators.pointwise import Diagonal
 from sparse_recover.operators.wrap import operator
 
 # Each estimated norm has a relative standard error of at most 1 / √(2 · probes), or 4.4%.
 _PROBES = 256
 # Estimates whose variance is below this multiple of the probes' own differ only by chance.
 _ALIKE = 1.5
+# A square that is off the mean by this factor is not so by chance.
+_STRAY = 1.7
 
 
 def column_norms(A: Any) -> Array:
     """‖A eⱼ‖ for every j, in the shape `A.dims`.
 
-    They are exact for matrices, for operators with a spectrum and for those with at most 256 rows
-    or columns. Otherwise they are estimated from 256 products, with a standard error of 4.4%.
+    They are exact for matrices, for operators diagonal in the identity, Fourier or cosine basis,
+    and for those with at most 256 rows or columns. Otherwise they are estimated from 256 products,
+    with a standard error of 4.4%. Where A keeps only real parts, ‖A ieⱼ‖ counts in quadrature.
     """
     A = operator(A)
     squares = _known_squares(A)
     if squares is None:
+        *front, last = factors_of(unrestricted(A))
+        if front and isinstance(last, Diagonal):
+            rest = column_norms(product(*front)).reshape(A.dims)
+            return rest * np.abs(last.weights).reshape(A.dims)
         squares = _probed_squares(A, [slice(None)])
     return np.sqrt(squares).reshape(A.dims)
 
@@ -89,8 +97,9 @@ def _probed_squares(A: Operator, groups: list[slice]) -> Array:
             squares += A.apply_adjoint(1j * probe) ** 2
     if rows > _PROBES:
         for group in groups:
-            if squares[group].var() <= _ALIKE * 2 / _PROBES * squares[group].mean() ** 2:
-                squares[group] = squares[group].mean()
+            part, mean = squares[group], squares[group].mean()
+            if part.var() <= _ALIKE * 2 / _PROBES * mean**2:
+                part[(mean / _STRAY < part) & (part < mean * _STRAY)] = mean
     return squares
 
 
@@ -98,3 +107,10 @@ def _random_signs(size: int) -> Iterator[Array]:
     rng = np.random.default_rng(0)
     for _ in range(_PROBES):
         yield (2.0 * rng.integers(2, size=size) - 1) / math.sqrt(_PROBES)
+
+
+def orthogonal_gain(W: Operator) -> float | None:
+    """g, if W Wᴴ = Wᴴ W = g I."""
+    if W.row_gain and W.column_gain:
+        return W.row_gain
+    return tight_gain(W.H, 1e-6) if W.shape[0] == W.shape[1] else None

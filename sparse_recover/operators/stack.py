@@ -46,6 +46,8 @@ class Stack(Operator):
 
     def split(self, y: Array) -> list[Array]:
         """Each block's part of the flat output, as a view in that block's shape."""
+        if y.size != self.shape[0]:
+            raise ValueError(f"y has {y.size} entries, but {self!r} gives {self.shape[0]}.")
         spans = zip(self.blocks, pairwise(self._edges), strict=True)
         return [y[start:stop].reshape(block.dimsd) for block, (start, stop) in spans]
 

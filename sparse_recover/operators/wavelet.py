@@ -71,20 +71,21 @@ def orthogonal_filters(wavelet: Any) -> Array:
     return (
         _filters_of(wavelet)
         if isinstance(wavelet, pywt.Wavelet)
-        else _filters_named(wavelet).copy()
+        else _filters_named(str(wavelet)).copy()
     )
 
 
 def _filters_of(wavelet: pywt.Wavelet) -> Array:
-    low = np.array(wavelet.dec_lo)
-    correlations = np.correlate(low, low, "full")[low.size - 1 :: 2]
-    correlations[0] -= 1
-    if not wavelet.orthogonal or np.abs(correlations).max() > 1e-9:
+    filters = np.array([wavelet.dec_lo, wavelet.dec_hi])
+    # Shifted by any even number of samples, the two are orthonormal.
+    overlaps = np.array([np.correlate(a, b, "full") for a in filters for b in filters])
+    overlaps[[0, 3], middle := filters.shape[1] - 1] -= 1
+    if not wavelet.orthogonal or np.abs(overlaps[:, middle % 2 :: 2]).max() > 1e-9:
         raise ValueError(
             f"wavelet {wavelet.name!r} is not orthogonal. "
             "Choose 'haar' or one of the 'db', 'sym' and 'coif' families."
         )
-    return np.array([low, wavelet.dec_hi])
+    return filters
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import numpy as np
 
 from sparse_recover.arrays import Array, is_complex, length
 from sparse_recover.checks import as_array, as_shaped
+from sparse_recover.plot.axes import as_axes
 from sparse_recover.solvers.result import Result
 
 _INCHES_PER_PANEL, _TITLE_WIDTH = 2.8, 30
@@ -77,7 +78,10 @@ def _grid(axes: Any, most_rows: int, columns: int) -> Any:
         size = (_INCHES_PER_PANEL * columns, _INCHES_PER_PANEL * most_rows + 0.4)
         axes = plt.subplots(most_rows, columns, figsize=size, layout="constrained")[1]
     axes = np.atleast_1d(axes)
-    if axes.size not in (columns, most_rows * columns):
+    for ax in axes.flat:
+        as_axes(ax)
+    is_wrapped = axes.size > columns and axes.shape[-1] not in (columns, axes.size, 1)
+    if is_wrapped or axes.size not in (columns, most_rows * columns):
         raise ValueError(
             f"axes has shape {axes.shape}, but there are {columns} images, any truth included. "
             "Pass one axes for each, and a second row if you want to see errors against truth."

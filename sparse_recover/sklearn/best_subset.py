@@ -3,8 +3,9 @@
 from typing import Any
 
 from sparse_recover.arrays import Array
+from sparse_recover.formulations.arguments import is_per_measurement, noise_levels
 from sparse_recover.formulations.best_subset import best_subset
-from sparse_recover.formulations.measurement import is_per_measurement, noise_levels
+from sparse_recover.formulations.path_search import without_centring
 from sparse_recover.sklearn.base import LinearEstimator
 
 __all__ = ["BestSubset"]
@@ -61,6 +62,9 @@ class BestSubset(LinearEstimator):
         del options["fit_intercept"]
         if self.k is None and self.lam is None and self.criterion is None:
             options["criterion"] = "ebic"
+        if options["criterion"] and self.sigma is None and self.fit_intercept:
+            # The intercept has used one of the degrees of freedom from which σ is estimated.
+            X, y = without_centring(X, y)
         result = best_subset(X, y, **options)
         assert result.x is not None
         self.support_, self.status_, self.gap_ = result.x != 0, result.status, result.gap

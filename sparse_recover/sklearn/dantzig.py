@@ -1,5 +1,6 @@
 """The Dantzig selector as scikit-learn regressors."""
 
+import warnings
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -10,10 +11,10 @@ from sklearn.model_selection import check_cv
 from sparse_recover.arrays import Array
 from sparse_recover.checks import as_array, as_count, as_number
 from sparse_recover.formulations import dantzig, lam_max
+from sparse_recover.formulations.arguments import is_per_measurement
 from sparse_recover.formulations.cross_validation import FOLDS, cross_validate, filled_share, folds
-from sparse_recover.formulations.measurement import is_per_measurement
 from sparse_recover.formulations.refit import refit_rows
-from sparse_recover.modeling import Result
+from sparse_recover.modeling import NotOptimalWarning, Result
 from sparse_recover.sklearn.base import LinearEstimator
 from sparse_recover.solvers.explicit import dantzig_path
 
@@ -114,7 +115,10 @@ class DantzigSelectorCV(LinearEstimator):
             as_number(candidates[-1], "each of alphas")
         fold = partial(self._fold_errors, X, y)
         self.alphas_, self.mse_path_ = cross_validate(fold, splits, X.size, candidates, executor)
-        self.alpha_ = float(self.alphas_[self.mse_path_.mean(axis=1).argmin()])
+        if np.isinf(errors := self.mse_path_.mean(axis=1)).all():
+            message = "No alpha is feasible in every fold; using the largest. Try positive=False."
+            warnings.warn(message, NotOptimalWarning, stacklevel=2)
+        self.alpha_ = float(self.alphas_[errors.argmin()])
         result = dantzig(
             design.X, design.y, bound=len(y) * self.alpha_, refit=self.refit, nonneg=self.positive
         )

@@ -150,12 +150,12 @@ def _directions(lines: int, angles: str, seed: Any) -> Array:
 
 def _calibration_block(shape: Shape, fraction: float, side: int) -> tuple[Array, int]:
     """The centred mask of the block, and how many more samples make up `fraction`."""
-    if as_number(fraction, "fraction", positive=True) > 1:
+    if (fraction := as_number(fraction, "fraction", positive=True)) > 1:
         raise ValueError(f"fraction must be at most 1, such as 0.25 for a quarter; got {fraction}.")
     side = as_count(side, "calibration", least=0)
     mask = np.zeros(shape, bool)
     mask[tuple(slice(max(0, n // 2 - side // 2), n // 2 + (side + 1) // 2) for n in shape)] = True
-    count, block = max(1, round(float(fraction) * mask.size)), int(mask.sum())
+    count, block = max(1, round(fraction * mask.size)), int(mask.sum())
     if block > count:
         raise ValueError(
             f"calibration={side} takes {block} samples, but fraction={fraction} allows {count}. "

@@ -246,3 +246,21 @@ def test_refit_takes_an_orthogonal_matrix_as_its_transform():
     truth = [3, -2, 1] @ Q[:3]
     result = sr.lasso(A, A @ truth, 1.0, transform=2 * Q, refit=True)
     np.testing.assert_allclose(result.x, truth, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "join", [sr.stack, lambda A, B: A + B, lambda A, _: A @ sr.Diagonal(np.arange(1.0, 10))]
+)
+def test_variation_through_joined_bare_matrices_needs_a_shape(join):
+    A = join(sr.operator(np.eye(9)), sr.operator(np.tri(9)))
+    with pytest.raises(ValueError, match="bare matrix"):
+        sr.tv_recover(A, np.ones(A.shape[0]), lam=1)
+
+
+def test_a_flat_image_is_denoised_within_a_radius():
+    y = np.arange(12.0) ** 2
+    flat, shaped = (
+        sr.tv_denoise(y, radius=9, shape=(3, 4)),
+        sr.tv_denoise(y.reshape(3, 4), radius=9),
+    )
+    np.testing.assert_allclose(flat.x, shaped.x)

@@ -301,3 +301,11 @@ def test_a_large_sparse_matrix_is_searched_by_trials_and_well():
     assert not on_path.called
     path = sr.lasso_path(A, y, result.chosen["lam"] * 2.0 ** np.arange(-1, 3))
     assert np.linalg.norm(result.x - x) < 1.2 * np.linalg.norm(path.x - x, axis=1).min()
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+def test_gcv_does_not_interpolate_through_an_orthonormal_matrix(rotated):
+    A = sr.Cosine(200).H.todense() if rotated else np.eye(200)
+    y = A @ (8.0 * (np.arange(200) < 5))
+    noises = np.random.default_rng(0).standard_normal((30, 200))
+    assert min(sr.lasso(A, y + noise, select="gcv").chosen["sigma"] for noise in noises) > 0.65

@@ -100,3 +100,14 @@ def test_a_model_of_pylops_operators_gets_the_same_answer_in_as_many_steps(synth
     assert theirs.value == pytest.approx(ours.value, rel=1e-6)
     assert theirs.method == ours.method
     assert theirs.iterations <= ours.iterations + 3
+
+
+@pytest.mark.parametrize("part", [pylops.Conj, pylops.Real, pylops.Imag])
+def test_a_conjugate_or_a_part_is_not_taken_for_the_identity(part):
+    theirs, x = part(8) @ pylops.signalprocessing.FFT(8), random_array(8, complex=True)
+    ours = sr.operator(theirs)
+    np.testing.assert_allclose(ours @ x, theirs @ x, atol=1e-12)
+    assert (ours.column_gain == 1) == (part is pylops.Conj)
+    np.testing.assert_allclose(
+        theirs @ sr.basis_pursuit(theirs, theirs @ x).x, theirs @ x, atol=1e-9
+    )

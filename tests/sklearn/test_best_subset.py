@@ -46,3 +46,10 @@ def test_noise_levels_weight_the_intercept_too():
     fitted = BestSubset(3, sigma=sigma).fit(X, y)
     expected = np.linalg.lstsq(np.c_[X[:, :3], np.ones(60)] / sigma[:, None], y / sigma)[0]
     np.testing.assert_allclose([*fitted.coef_[:3], fitted.intercept_], expected)
+
+
+def test_the_intercept_costs_the_noise_level_a_degree_of_freedom():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((12, 5)), 3 + rng.standard_normal(12)
+    (error,) = np.linalg.lstsq(np.column_stack([X, np.ones(12)]), y)[1]
+    assert BestSubset().fit(X, y).sigma_ == pytest.approx(np.sqrt(error / 6))

@@ -9,18 +9,19 @@ import numpy as np
 from sparse_recover.arrays import (
     Array,
     Shape,
+    float_dtype,
     inner,
     is_complex,
     is_single,
     length,
     rms,
-    with_precision,
 )
 from sparse_recover.checks import as_array, as_number
 from sparse_recover.estimators.adaptive.inversion import Inversion, invert
 from sparse_recover.estimators.frames import Frame
 from sparse_recover.estimators.noise import median_sigma
 from sparse_recover.estimators.rules import shrink_in_place
+from sparse_recover.estimators.thresholds import exceeded_with
 from sparse_recover.operators.back_projection import filtered_back_projection
 from sparse_recover.operators.radon import Radon
 from sparse_recover.operators.wavelet import Wavelet
@@ -54,7 +55,7 @@ def singular_recover(A: Any, y: Any, *, sigma: float | None = None) -> Array:
         expected *= 1 + math.sqrt(2 / block.size)
         coefficients[block] *= 1 - expected / energy if energy > expected else 0
         start += block.size
-    return with_precision(frame.synthesise(coefficients, inversion.x), is_single(y))
+    return _as_held(frame.synthesise(coefficients, inversion.x), y)
 
 
 def vaguelette_recover(
@@ -77,7 +78,12 @@ def vaguelette_recover(
     inversion = invert(A, y, sigma)
     frames = _default_frames(A.dims) if transform is None else [_banded_frame(transform, inversion)]
     estimates = [_vaguelette_estimate(A, inversion, frame, threshold) for frame in frames]
-    return with_precision(np.mean(estimates, axis=0), is_single(y))
+    return _as_held(np.mean(estimates, axis=0), y)
+
+
+def _as_held(x: Array, y: Array) -> Array:
+    """In the precision of y, and complex if that is."""
+    return x.astype(float_dtype(single=is_single(y), complex=is_complex(x) or is_complex(y)))
 
 
 def _default_frames(shape: Shape) -> list[Frame]:
@@ -104,7 +110,7 @@ def _vaguelette_estimate(A: Any, inversion: Inversion, frame: Frame, threshold: 
     bands = [atoms.band.of(noise) for atoms in frame.atoms]
     levels = [rms(band) for band in bands]
     if is_complex(noise):
-        threshold = math.sqrt(-math.log(max(math.erfc(threshold / math.sqrt(2)), 1e-300)))
+        threshold = exceeded_with(max(math.erfc(threshold / math.sqrt(2)), 1e-300), 2)
     is_scan = isinstance(A, Radon)
     # Wavelets spread a streak thinly, like noise; curvelets cannot tell it from an edge.
     streaks = is_scan and isinstance(frame.operator, Wavelet)

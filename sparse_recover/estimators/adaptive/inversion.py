@@ -14,7 +14,7 @@ from sparse_recover.estimators.adaptive.power_spectrum import (
     fit_power_law,
     roughness,
 )
-from sparse_recover.estimators.noise import estimate_sigma
+from sparse_recover.estimators.noise import estimate_sigma, real_if_possible
 from sparse_recover.operators.back_projection import filtered_back_projection
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.blur import Blur
@@ -55,7 +55,7 @@ def invert(A: Any, y: Array, sigma: Any) -> Inversion:
             "For any other operator, use lasso or tv_recover."
         )
     y = with_precision(as_shaped(y, "y", A.dimsd, "the output of A"), single=False)
-    sigma = as_sigma(sigma)
+    y, sigma = y if A.complex_output else real_if_possible(y), as_sigma(sigma)
     return _invert_scan(A, y, sigma) if isinstance(A, Radon) else _invert_blur(A, y, sigma)
 
 

@@ -94,7 +94,9 @@ def cheapest_partition(
         for overlaps in np.ndindex(2, 2):
             for rows, windows in Segments.dyadic(size, level, index, *overlaps).groups():
                 costs[(1 << level) + rows, *overlaps] = price(windows)
-    level, index, left, right = _shortest_path(costs + TIE_FEE * cap, levels)[::-1].T
+    # Overlaps that cost the same must differ in their fees, or rounding would choose.
+    fees = TIE_FEE * cap * np.array([[1, 1.125], [1.125, 1.25]])
+    level, index, left, right = _shortest_path(costs + fees, levels)[::-1].T
     total = costs[(1 << level) + index, left, right].sum()
     return Segments.dyadic(size, level, index, left, right), float(total)
 

@@ -17,7 +17,7 @@ from sparse_recover.estimators.adaptive.libraries import (
 from sparse_recover.estimators.adaptive.wedgelets import fit_wedgelets
 from sparse_recover.estimators.denoising import denoise
 from sparse_recover.estimators.frames import Frame
-from sparse_recover.estimators.noise import estimate_sigma
+from sparse_recover.estimators.noise import estimate_sigma, real_if_possible
 from sparse_recover.estimators.spectral_noise import noise_level
 from sparse_recover.estimators.thresholds import theorem_multiple, universal_multiple
 from sparse_recover.operators.base import Operator
@@ -69,7 +69,8 @@ def chirplet_denoise(
     to `rates` rising chirps and as many falling ones; the time is proportional. The
     coefficients are block-thresholded, and that estimate guides a Wiener filter in the frame.
     """
-    y = as_array(y, "y")
+    dtype = (y := as_array(y, "y")).dtype
+    y = real_if_possible(y)
     signal, rates = as_signal(y, "y"), as_count(rates, "rates", least=0)
     require_one_dimension(signal, "y", "Chirplets")
     if signal.size < 2:
@@ -86,7 +87,7 @@ def chirplet_denoise(
     pilot = denoise(y, frame, sigma=sigma, threshold=_CHIRPLET_BLOCK_THRESHOLD, rule="block")
     noise = [sigma * band.atom_norm for band in frame.bands]
     tight = Frame(frame)
-    return tight.wiener(tight.analyse(y), pilot, noise), frame
+    return tight.wiener(tight.analyse(y), pilot, noise).astype(dtype, copy=False), frame
 
 
 def wedgelet_denoise(

@@ -182,3 +182,10 @@ def test_noise_free_data_get_their_sparsest_basis():
 def test_bad_input_is_named(y, library, options, message):
     with pytest.raises(ValueError, match=message):
         sr.best_basis(y, library, **options)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_does_not_choose_among_overlaps_of_equal_cost(seed):
+    y = sr.doppler(512) * 10 + np.random.default_rng(seed).standard_normal(512)
+    first, second = (sr.best_basis(s * y, "cosine-packets", sigma=s) for s in (1, 10))
+    np.testing.assert_allclose(first @ y, second @ y, atol=1e-9)

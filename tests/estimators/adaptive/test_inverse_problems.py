@@ -139,3 +139,10 @@ def test_bad_input_is_named():
         sr.vaguelette_recover(A, np.ones(16), sr.Cosine(16))
     with pytest.raises(ValueError, match="transform takes shape"):
         sr.vaguelette_recover(A, np.ones(16), sr.Wavelet(32))
+
+
+@pytest.mark.parametrize("recover", [sr.vaguelette_recover, sr.singular_recover])
+def test_real_values_held_as_complex_have_real_noise(recover):
+    B = sr.Blur(256, np.hanning(9) / 4, "wrap")
+    y = B @ sr.blocks(256) + 0.1 * np.random.default_rng(0).standard_normal(256)
+    np.testing.assert_array_equal(recover(B, y + 0j), recover(B, y) + 0j, strict=True)
