@@ -11,9 +11,8 @@ from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
 from sparse_recover.solvers.driving.driver import Settings
 
-_TIME_LIMITS = {"SCS": "time_limit_secs"} | dict.fromkeys(
-    ("CLARABEL", "HIGHS", "OSQP"), "time_limit"
-)
+_TIME_LIMITS = dict.fromkeys(("CLARABEL", "HIGHS", "OSQP"), "time_limit")
+_TIME_LIMITS["SCS"] = "time_limit_secs"
 _ITERATION_LIMITS = {"CLARABEL": "max_iter", "ECOS": "max_iters", "SCS": "max_iters"}
 # These solvers catch Ctrl-C themselves, and report it under this key with this code.
 _INTERRUPTS = {"SCS": ("status_val", -5), "ECOS": ("exitFlag", -4)}

@@ -315,9 +315,8 @@ def _is_classic(form: Form) -> bool:
     """
     fits = [t for t in form.terms if t.offset is not None or _bounds_an_image(t)]
     penalties = (term.function for term in form.terms if term not in fits)
-    return any(
-        isinstance(term.function, SumSquares | Norm2Ball | Bounded | Box) for term in fits
-    ) and all(isinstance(f, Norm1 | Norm1Ball | Box) for f in penalties)
+    has_fit = any(isinstance(t.function, SumSquares | Norm2Ball | Bounded | Box) for t in fits)
+    return has_fit and all(isinstance(f, Norm1 | Norm1Ball | Box) for f in penalties)
 
 
 def _bounds_an_image(term: Term) -> bool:
