@@ -33,7 +33,7 @@ def choose_on_path(session: Session, family: Family, select: str, refit: bool) -
     if rows < 2 and select != "sure":
         raise ValueError("Cannot choose a weight from 1 sample; give the weight, or sigma.")
 
-    least = least_sigma(family.data) if select == "gcv" else 0.0
+    least = least_sigma(family) if select == "gcv" else 0.0
     solutions = partial(_solutions, path, refit, family.data.nonneg)
 
     def estimated(weights: Array) -> tuple[Array, float]:

@@ -9,9 +9,10 @@ import scipy.fft
 import scipy.ndimage
 
 from sparse_recover.arrays import Array, inner, rms
-from sparse_recover.estimators.noise import estimate_sigma, flat_areas
+from sparse_recover.estimators.noise import estimate_sigma, flat_areas, median_sigma
 from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1, Family
+from sparse_recover.operators import Identity
 from sparse_recover.operators.norms import orthogonal_gain
 
 # Less than this says too little about the noise's spectrum.
@@ -74,15 +75,23 @@ def score(family: Family, trial: Trial, probes: list[Array], select: str, least:
     return math.inf if free <= 0 else floor / free if free < 1 else floor * (2 - free)
 
 
-def least_sigma(data: Measurement) -> float:
-    """A floor under the noise level, where y is the samples, or a rotation of them; else zero."""
-    A, samples = data.A, data.y
-    if not (A.row_gain and A.spectrum and A.spectrum.is_diagonal):
-        if (gain := orthogonal_gain(A)) is None:
-            return 0.0
-        samples = A.H @ data.y / math.sqrt(gain)
-    flat = flat_areas(samples, margin=0)
-    return _SURELY_NOISE * estimate_sigma(samples) * (1 if flat is None else rms(1.0 * ~flat))
+def least_sigma(family: Family) -> float:
+    """A floor under the noise level, where y is the samples or a rotation of them; else zero.
+
+    Signal only ever passes for more noise, so it comes from the domain that shows the least.
+    """
+    A, y, penalty = family.data.A, family.data.y, family.penalty
+    views, levels = [y] if A.row_gain and A.spectrum and A.spectrum.is_diagonal else [], []
+    if gain := orthogonal_gain(A):
+        views.append(samples := A.H @ y / math.sqrt(gain))
+        if isinstance(penalty, L1):
+            W = penalty.transform or Identity(A.dims)
+            if scale := orthogonal_gain(W):
+                levels.append(median_sigma(W.apply(samples)) / math.sqrt(scale) or math.inf)
+    for view in views:
+        flat = flat_areas(view, margin=0)
+        levels.append(estimate_sigma(view) * (1 if flat is None else rms(1.0 * ~flat)))
+    return _SURELY_NOISE * min(levels, default=0.0)
 
 
 def noise_level(data: Measurement, trial: Trial, probes: list[Array]) -> float:

@@ -25,6 +25,8 @@ RULES = ("cv", "gcv", "sure", "discrepancy", "universal")
 _MOST_ROWS, _MOST_ROWS_PER_COLUMN = 500, 5
 # The Dantzig selector's own path is followed only if its support cannot outgrow this.
 _MOST_ON_SELECTOR_PATH = 64
+# Rounding could put a bound that is met exactly out of reach.
+_ROOM = 1 + 1e-6
 
 
 def choose(session: Session, family: Family, select: str | None, refit: bool = False) -> Choice:
@@ -96,7 +98,7 @@ def choose_multiple(
     x = _penalised_fit(session, replace(family, dantzig=False), replace(choice, problem=None))
     seen = family.weights > 0
     met = np.abs(data.A.apply_adjoint(data.residual(x)))[seen] / family.weights[seen]
-    return replace(choice, weight=float(met.max(initial=choice.weight)))
+    return replace(choice, weight=float(np.max(_ROOM * met, initial=choice.weight)))
 
 
 def noise_level(session: Session, family: Family) -> float:

@@ -54,7 +54,7 @@ def choose_by_risk(session: Session, family: Family, select: str) -> Choice:
         for probe in probes
     ]
     trials: dict[int, risk.Trial] = {}
-    like_noise, least = probes, risk.least_sigma(data) if select == "gcv" else 0.0
+    like_noise, least = probes, risk.least_sigma(family) if select == "gcv" else 0.0
 
     def scores_with(rung: int, value: float) -> dict[int, float]:
         nonlocal like_noise

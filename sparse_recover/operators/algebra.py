@@ -34,6 +34,9 @@ class Scalar(Operator):
         return y if self.factor == 1 else self.factor.conjugate() * y
 
     def pull_back(self, outer: Spectrum) -> Spectrum | None:
+        # A phase changes what a real part sees.
+        if self.complex_output and outer.rotation is not None and not outer.rotation.clinear:
+            return super().pull_back(outer)
         return outer.scaled(abs(self.factor) ** 2)
 
     def sparse_matrix(self) -> scipy.sparse.sparray:

@@ -43,14 +43,9 @@ class Foreign(Operator):
             real_input, real_output = True, False
         elif self._complex_domain and not is_complex(image):
             real_input, real_output = False, True
-        elif not self._complex_range and _is_declared_real_linear(source):
-            # Real probes cannot tell a conjugate or a real part from the identity.
-            self._complex_domain = True
-            self._complex_range = bool(source.matvec(gaussian(columns, complex=True)).imag.any())
-            real_input, real_output = False, not self._complex_range
         else:
             real_input = real_output = False
-            self._complex_domain = self._complex_range
+            self._complex_domain = self._complex_range = self._complex_range or _conjugates(source)
         super().__init__(
             getattr(source, "dims", (columns,)),
             getattr(source, "dimsd", (rows,)),
@@ -89,8 +84,11 @@ class Foreign(Operator):
             self.clinear = length(self.apply(1j * x) - 1j * image) <= 1e-4 * length(image)
 
 
-def _is_declared_real_linear(source: Any) -> bool:
-    return not getattr(source, "clinear", True) and np.dtype(source.dtype).kind == "c"
+def _conjugates(source: Any) -> bool:
+    """Real probes cannot tell a conjugate from the identity, so its declaration counts."""
+    if getattr(source, "clinear", True) or np.dtype(source.dtype).kind != "c":
+        return False
+    return bool(source.matvec(gaussian(source.shape[1], complex=True)).imag.any())
 
 
 def _call(

@@ -44,6 +44,8 @@ def translate(op: Any, convert: Convert, name: str) -> Operator | None:
             return Matrix(op.A, name)
         case "Diagonal":
             return Diagonal(np.broadcast_to(op.diag, op.dims))
+        case "Real":
+            return Identity(op.dims).on_real().H
         case "Restriction":
             return Gather(op.dims, _positions(op.dims).take(op.iava, axis=op.axis))
         case "VStack":

@@ -309,3 +309,12 @@ def test_gcv_does_not_interpolate_through_an_orthonormal_matrix(rotated):
     y = A @ (8.0 * (np.arange(200) < 5))
     noises = np.random.default_rng(0).standard_normal((30, 200))
     assert min(sr.lasso(A, y + noise, select="gcv").chosen["sigma"] for noise in noises) > 0.65
+
+
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_tones_through_a_rotation_are_not_taken_for_noise(as_matrix):
+    rng, C = np.random.default_rng(0), sr.Cosine(256)
+    A = np.linalg.qr(rng.standard_normal((256, 256))).Q if as_matrix else sr.Wavelet(256).H
+    x = C.H @ (1.0 * (rng.permutation(256) < 8))
+    result = sr.lasso(A, A @ x + 0.002 * rng.standard_normal(256), transform=C)
+    assert np.linalg.norm(result.x - x) < 0.02 * np.linalg.norm(x)

@@ -137,3 +137,9 @@ def test_a_long_convolution_forms_no_band(taps):
     result = sr.solve(cp.Problem(cp.Minimize(cp.sum_squares(misfit))))
     assert "Fourier basis" in result.method
     np.testing.assert_allclose(result.x, signal, atol=1e-5)
+
+
+@pytest.mark.parametrize("part", [cp.imag, lambda z: cp.real(np.exp(0.7j) * z)])
+def test_one_part_of_fourier_samples_is_met(part):
+    F, x = sr.Fourier(8, np.arange(8) % 3 > 0), cp.Variable(8, complex=True)
+    check(cp.norm1(x), [part(F @ x) == random_array(5)])
