@@ -191,17 +191,14 @@ class Product(Operator):
     def pull_back(self, outer: Spectrum) -> Spectrum | None:
         spectrum = outer if self._keeps_gram else None
         for factor in self.factors:
-            if spectrum is not None and factor.real_output:
-                spectrum = spectrum.on_real()
-            if spectrum is not None:
-                spectrum = factor.pull_back(spectrum)
+            spectrum = _pulled_back(factor, spectrum)
         return spectrum
 
     def circulant_bound(self) -> Spectrum | None:
         gain, bound = 1.0, None
         for factor in self.factors:
             if bound is not None:
-                if (bound := factor.pull_back(bound)) is None:
+                if (bound := _pulled_back(factor, bound)) is None:
                     return None
             elif (bound := factor.circulant_bound()) is None:
                 if factor.spectrum is None:
@@ -328,6 +325,11 @@ def unrestricted(op: Operator) -> Operator:
         return op.inner
     *outer, last = factors_of(op)
     return product(*outer, last.inner) if isinstance(last, OnReal) else op
+
+
+def _pulled_back(factor: Operator, outer: Spectrum | None) -> Spectrum | None:
+    outer = outer.on_real() if outer is not None and factor.real_output else outer
+    return None if outer is None else factor.pull_back(outer)
 
 
 def _cancelled(left: Operator, right: Operator) -> float | None:

@@ -38,9 +38,9 @@ class Basis:
 
     def forward(self, x: Array) -> Array:
         """The coefficients of `x`, in a fresh array."""
-        rotated = x if self._rotation is None else self._rotation.apply(x)
+        rotated = self.unknown.cast(x if self._rotation is None else self._rotation.apply(x))
         if self.spectrum.basis == "identity":
-            return self.unknown.cast(rotated).copy()
+            return rotated.copy()
         transform = _TRANSFORMS[self.spectrum.basis, self._halved][0]
         return transform(rotated.reshape(self._shape), **fft_options(x)).reshape(-1)
 

@@ -143,3 +143,11 @@ def test_a_long_convolution_forms_no_band(taps):
 def test_one_part_of_fourier_samples_is_met(part):
     F, x = sr.Fourier(8, np.arange(8) % 3 > 0), cp.Variable(8, complex=True)
     check(cp.norm1(x), [part(F @ x) == random_array(5)])
+
+
+@pytest.mark.parametrize(
+    "op", [sr.Gradient(8), sr.Blur(7, [1, 3, 0.5], "wrap") @ sr.Fourier(8, np.arange(8) != 1)]
+)
+def test_a_fit_to_the_real_part_of_a_complex_unknown(op):
+    x = cp.Variable(8, complex=True)
+    check(cp.sum_squares(op @ cp.real(x) - op @ random_array(8)) + 0.3 * cp.norm1(x), [])
