@@ -83,7 +83,9 @@ def least_sigma(family: Family) -> float:
     A, y, penalty = family.data.A, family.data.y, family.penalty
     views, levels = [y] if A.row_gain and A.spectrum and A.spectrum.is_diagonal else [], []
     if gain := orthogonal_gain(A):
-        views.append(samples := A.H @ y / math.sqrt(gain))
+        samples = A.H @ y / math.sqrt(gain)
+        if not any(np.array_equal(samples, view) for view in views):
+            views.append(samples)
         if isinstance(penalty, L1):
             W = penalty.transform or Identity(A.dims)
             if scale := orthogonal_gain(W):

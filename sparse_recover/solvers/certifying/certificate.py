@@ -78,8 +78,7 @@ class Certifier:
         self._balanced: dict[int, Array] = {}
         self._stretch, self._least_value = 1.0, math.inf
         self._trail: list[tuple[int, Sequence[Array]]] = []
-        size = form.size
-        self._caution = min(max((_SMALL / size) ** 3, _LEAST_CAUTION), 1.0)
+        self._caution = min(max((_SMALL / form.size) ** 3, _LEAST_CAUTION), 1.0)
         if self._caution < _STALLING_CAUTION and any(map(_may_stall, form.terms)):
             self._caution = _STALLING_CAUTION
 
@@ -193,8 +192,9 @@ class Certifier:
             if _is_classic(form):
                 self._stretch = stretch
                 return bound
-            # The estimate clips these in place.
-            self._balanced = {k: y.copy() for k, y in self._balanced.items()}
+            # The estimate clips the absorbers' duals in place.
+            for index in self._balanced.keys() & {absorber.index for absorber in absorbers}:
+                self._balanced[index] = stationary[index].copy()
         cautious = unabsorbed
         for absorber in absorbers if stretch > 1 else ():
             index, term = absorber.index, absorber.term

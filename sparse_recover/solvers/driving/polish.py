@@ -78,9 +78,8 @@ def _least_squares(
         return stacked(term.image(blocks(change)) for term in equalities.values())
 
     def adjoint(residual: Array) -> Array:
-        parts = zip(
-            equalities.items(), split_by(residual, equalities.values()), scales, strict=True
-        )
+        pieces = split_by(residual, equalities.values())
+        parts = zip(equalities.items(), pieces, scales, strict=True)
         duals = {index: cast(part, term.is_complex) / scale for (index, term), part, scale in parts}
         slopes = (form.adjoint(block, duals) for block in range(len(x)))
         return np.concatenate(

@@ -186,9 +186,8 @@ class _Splitting:
         x, duals = [], {k: dual.value() for k, dual in self.duals.items()}
         for block, primal in enumerate(self.primals):
             duals.update(primal.fitted_dual())
-            steps = self.duals | primal.inner_duals
-            if (index := self.form.shaping_term(block)) in steps:
-                dual = steps[index]
+            index = self.form.shaping_term(block)
+            if index is not None and (dual := self.duals.get(index, primal.inner_duals.get(index))):
                 x.append(dual.term.maps[block].apply_adjoint(dual.primal()))
             else:
                 x.append(primal.value())
