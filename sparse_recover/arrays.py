@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
-from sparse_recover.threads import kernel
+from sparse_recover.kernels import kernel
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -82,7 +82,7 @@ def rms(values: Array) -> float:
 def positive_multiple(image: Array, x: Array, tolerance: float) -> float | None:
     """c > 0, if image = c x to this relative `tolerance`."""
     gain = inner(image, x) / inner(x, x)
-    return gain if gain > 0 and length(image - gain * x) <= tolerance * length(image) else None
+    return gain if gain > 0 and length(image / gain - x) <= tolerance * length(x) else None
 
 
 @kernel

@@ -9,7 +9,8 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array, Shape, float_dtype, is_complex, is_single, real_view
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.kernels import kernel
+from sparse_recover.threads import run_split
 
 # From this size on, a sum on several threads is the quicker way to find every entry finite.
 _LEAST_SUMMED = 1_000_000

@@ -1,4 +1,4 @@
-"""Compiled kernels, and the one pool of threads that runs them.
+"""The one pool of threads, which runs parts of kernels.
 
 Kernels are serial and release the GIL. Numba's own parallel layers are avoided: without
 TBB they are either not thread-safe or not fork-safe, and they compile slowly.
@@ -11,20 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
+from numbers import Real
 from typing import Any
 
 import numba
 from threadpoolctl import ThreadpoolController
 
-from sparse_recover.kernel_cache import KernelCache
-
-# Infinities keep their meaning, since bounds use them.
-_FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
-_OPTIONS: dict[str, Any] = {
-    "fastmath": _FAST_MATH,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-}
 # Waking a thread takes as long as a pass over this many numbers.
 _LEAST_WORK_PER_THREAD = 400_000
 
@@ -33,20 +25,10 @@ _in_task = ContextVar("in_task", default=False)
 _blas_lock = threading.Lock()
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile `function` on first use, and keep the result on disk if any folder allows it.
-
-    What only kernels call is `register_jitable`: it inherits their flags, and compiles sooner.
-    """
-    compiled = numba.njit(function, nogil=True, **_OPTIONS)
-    compiled._cache = KernelCache(function)
-    return compiled
-
-
 def set_threads(count: int) -> None:
     """Use at most `count` threads in FFTs, kernels and BLAS. The default is NUMBA_NUM_THREADS."""
     global _threads
-    if count != int(count) or count < 1:
+    if not isinstance(count, Real) or count % 1 or count < 1:
         raise ValueError(f"count must be a positive integer, got {count!r}.")
     _threads = int(count)
     _pool.cache_clear()

@@ -15,7 +15,7 @@ from sparse_recover.arrays import Array, Shape, inner, is_complex
 from sparse_recover.estimators.rules import weigh_in_place
 from sparse_recover.estimators.sliding import Levels, shrink_sliding
 from sparse_recover.estimators.thresholds import equivalent_multiple, universal_multiple
-from sparse_recover.threads import kernel
+from sparse_recover.kernels import kernel
 
 
 def denoise_invariantly(y: Array, sigma: float) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 from sparse_recover.arrays import Array, Shape, is_complex, times
 from sparse_recover.checks import as_array, as_count
 from sparse_recover.estimators.cyclic import filtered
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.kernels import kernel
+from sparse_recover.threads import run_split
 
 # Above the threshold, a rule's gain is 1 − (threshold / |x|)^power; 0 stands for no shrinking.
 _POWERS = {"hard": 0, "soft": 1, "garrote": 2, "block": 2}

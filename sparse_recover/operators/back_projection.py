@@ -9,8 +9,9 @@ import scipy.fft
 
 from sparse_recover.arrays import Array
 from sparse_recover.checks import as_choice, as_shaped
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.radon import Radon, slice_by_slice
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # Each multiplies the ramp, as a function of cycles per bin.
 FILTERS: dict[str, Callable[[Array], Array]] = {

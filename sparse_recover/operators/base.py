@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from numbers import Number
 from typing import Any
 
 import cvxpy as cp
@@ -105,8 +106,10 @@ class Operator(pylops.LinearOperator):
             return outer.scaled(self.column_gain)
         if not self.row_gain:
             return None
+        from sparse_recover.operators import algebra
+
         rows = self if self.row_gain == 1 else self.dot(self.row_gain**-0.5)
-        rotation = rows if outer.rotation is None else outer.rotation @ rows
+        rotation = rows if outer.rotation is None else algebra.product(outer.rotation, rows)
         return replace(outer.scaled(self.row_gain), rotation=rotation)
 
     def circulant_bound(self) -> Spectrum | None:
@@ -165,10 +168,21 @@ class Operator(pylops.LinearOperator):
         if isinstance(other, cp.Expression):
             return atom.act(self, other)
         if _is_operator(other) or scipy.sparse.issparse(other):
-            return algebra.product(self, wrap.operator(other))
-        if np.isscalar(other):
+            return self._dot_operator(wrap.operator(other))
+        if isinstance(other, Number):
             return algebra.scaled(self, other)
         return self._dot_array(other)
+
+    def _dot_operator(self, other: Operator) -> Operator:
+        from sparse_recover.operators import algebra
+
+        takes, gives = ([n for n in shape if n > 1] for shape in (self._dims, other._dimsd))
+        if takes != gives and sorted(takes) == sorted(gives):
+            raise ValueError(
+                f"Cannot multiply {self!r} by {other!r}: the axes between them are in another "
+                f"order. To read the values in C order anyway, use A.reshaped({other._dimsd})."
+            )
+        return algebra.product(self, other)
 
     def _dot_array(self, given: Any) -> Array:
         x, (rows, columns) = as_array(given, "the operator's input", finite=False), self._shape
@@ -192,7 +206,7 @@ class Operator(pylops.LinearOperator):
         return self.H.dot(y.real.reshape(-1) if self.real_output else y.reshape(-1)).reshape(-1)
 
     def __rmul__(self, number: Any) -> Operator:
-        return self.dot(number) if np.isscalar(number) else NotImplemented
+        return self.dot(number) if isinstance(number, Number) else NotImplemented
 
     def __rmatmul__(self, other: Any) -> Operator:
         from sparse_recover.operators import wrap

@@ -12,10 +12,11 @@ import numpy as np
 import scipy.fft
 
 from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, real_view
+from sparse_recover.kernels import kernel
 from sparse_recover.lanes import pointer
 from sparse_recover.operators.fourier import fft_options
 from sparse_recover.operators.runs import sum_runs
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # Costs per sample, in multiply-adds: of a pass over memory, and of an FFT pair per factor of two.
 _PASS_COST = 10

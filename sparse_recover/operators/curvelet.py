@@ -16,10 +16,11 @@ import scipy.fft
 
 from sparse_recover.arrays import Array, BothPrecisions, Shape, times
 from sparse_recover.checks import as_count, as_shape
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.bands import Band
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.fourier import fft_options
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 
 class Curvelet(Operator):

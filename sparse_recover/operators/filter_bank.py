@@ -10,6 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array, BothPrecisions, real_view
+from sparse_recover.kernels import kernel
 from sparse_recover.lanes import Pointer, lane_count, pointer
 from sparse_recover.operators.runs import (
     copy,
@@ -18,7 +19,7 @@ from sparse_recover.operators.runs import (
     join_rows,
     separate_rows,
 )
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # Numbers per packed run: four such runs stay in the first-level cache.
 _RUN = 512

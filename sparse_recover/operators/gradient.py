@@ -10,9 +10,10 @@ import scipy.sparse
 
 from sparse_recover.arrays import Array, length, real_view
 from sparse_recover.checks import as_shape
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 
 class Gradient(Operator):

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparse_recover.arrays import Array
-from sparse_recover.threads import kernel
+from sparse_recover.kernels import kernel
 
 # Cells of the sums that no line reaches. Rays that miss the image point there.
 _IDLE_CELLS = 3

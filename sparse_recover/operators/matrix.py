@@ -7,9 +7,9 @@ import scipy.sparse
 
 from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, times, with_precision
 from sparse_recover.checks import as_array, require_finite
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.products import is_large_single, multiply
-from sparse_recover.threads import kernel
 
 # From this many entries on, it pays to skip the columns that meet zeros.
 _LEAST_SKIPPED = 1_000_000

@@ -18,11 +18,12 @@ from sparse_recover.arrays import (
     with_precision,
 )
 from sparse_recover.checks import as_array
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.fourier import FFT_PASSES, Fourier
 from sparse_recover.operators.nonuniform import NonuniformFourier
 from sparse_recover.operators.spectrum import Spectrum
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # Past this fraction, copying the sampled lines out costs more than skipping the others saves.
 _MOST_LINES_TO_PRUNE = 0.6

@@ -47,7 +47,7 @@ def atom_norms(A: Operator, frame: Operator) -> Array:
     if bands and A.column_gain is not None:
         norms = [np.full(band.stop - band.start, band.atom_norm) for band in bands]
         return math.sqrt(A.column_gain) * np.concatenate(norms)
-    seen = A @ frame.H
+    seen = product(A, frame.H)
     squares = _known_squares(seen)
     if squares is None:
         squares = _probed_squares(seen, [slice(b.start, b.stop) for b in bands] or [slice(None)])

@@ -7,9 +7,9 @@ import scipy.sparse
 
 from sparse_recover.arrays import Array, BothPrecisions, Shape, is_complex, with_precision
 from sparse_recover.checks import as_array, as_mask
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
-from sparse_recover.threads import kernel
 
 
 class Gather(Operator):

@@ -6,7 +6,8 @@ import numpy as np
 
 from sparse_recover import loops
 from sparse_recover.arrays import Array, is_complex, read_only
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.kernels import kernel
+from sparse_recover.threads import run_split
 
 # A smaller matrix is quicker to convert than these kernels are to load.
 _LEAST_MIXED = 250_000

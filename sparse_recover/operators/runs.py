@@ -7,6 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
+from sparse_recover.kernels import kernel
 from sparse_recover.lanes import (
     Pointer,
     add_scaled,
@@ -18,7 +19,6 @@ from sparse_recover.lanes import (
     unzip,
     zeros,
 )
-from sparse_recover.threads import kernel
 
 
 @register_jitable

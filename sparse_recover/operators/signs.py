@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparse_recover.arrays import Array, is_complex
-from sparse_recover.threads import kernel
+from sparse_recover.kernels import kernel
 
 
 def keep_nonnegative(image: Array, x: Array) -> Array:

@@ -8,7 +8,7 @@ import pywt
 import scipy.sparse
 
 from sparse_recover.arrays import gaussian, is_complex, is_single, length, with_precision
-from sparse_recover.operators.algebra import Identity, scaled, split_multiple
+from sparse_recover.operators.algebra import Identity, product, scaled, split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.fourier import Cosine, Fourier
@@ -33,7 +33,7 @@ def translate(op: Any, convert: Convert, name: str) -> Operator | None:
     # By name, since several of these classes are private.
     match kind := type(op).__name__:
         case "_ProductLinearOperator":
-            return convert(op.args[0]) @ convert(op.args[1])
+            return product(*map(convert, op.args))
         case "_SumLinearOperator":
             return convert(op.args[0]) + convert(op.args[1])
         case "_ScaledLinearOperator":

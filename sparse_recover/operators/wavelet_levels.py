@@ -11,6 +11,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array, Shape
+from sparse_recover.kernels import kernel
 from sparse_recover.lanes import Pointer, pointer
 from sparse_recover.operators.filter_bank import (
     FilterBank,
@@ -20,7 +21,7 @@ from sparse_recover.operators.filter_bank import (
     split_row,
 )
 from sparse_recover.operators.runs import copy
-from sparse_recover.threads import kernel, run_split, threads_for
+from sparse_recover.threads import run_split, threads_for
 
 # Filtering along one axis takes as long as this many passes over the numbers.
 _PASSES = 1.5

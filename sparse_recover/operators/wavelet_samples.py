@@ -12,12 +12,13 @@ import numpy as np
 import scipy.fft
 
 from sparse_recover.arrays import Array, BothPrecisions, times
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.algebra import Adjoint, factors_of, product
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.fourier import FFT_PASSES, Fourier
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.wavelet import Wavelet
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 
 def fused(op: Operator) -> Operator:

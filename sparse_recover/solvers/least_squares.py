@@ -1,8 +1,9 @@
 """Conjugate gradients on the normal equations."""
 
+import math
 from collections.abc import Iterator
 
-from sparse_recover.arrays import Array, Map, inner
+from sparse_recover.arrays import Array, Map, inner, length
 
 # With up to this many unknowns it can run until it exhausts them, whatever the conditioning.
 MOST_EXHAUSTED = 300
@@ -21,7 +22,7 @@ def conjugate_gradients(
         yield change, residual, square
         image = forward(direction)
         curvature = inner(image, image)
-        if not square**2 > 1e-28 * inner(residual, residual) * curvature:
+        if not square > 1e-14 * length(residual) * math.sqrt(curvature) > 0:
             return
         change += square / curvature * direction
         residual = residual - square / curvature * image

@@ -14,13 +14,14 @@ from functools import partial
 import numpy as np
 
 from sparse_recover.arrays import Array, inner, real_view, widened, with_precision
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.fourier import FFT_PASSES
 from sparse_recover.solvers.form import Form, Point, cast
 from sparse_recover.solvers.functions import Bounded, Box, Norm1
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 from sparse_recover.solvers.precision import LEAST_SINGLE_TOL, suits_single
 from sparse_recover.solvers.structure import gram_root
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 _WEIGHT = 100.0
 # The longest shrinkage of a step, as a multiple of the bound, and the shortest as a share of that.

@@ -12,7 +12,7 @@ import numpy as np
 
 from sparse_recover.arrays import Array, Shape
 from sparse_recover.checks import as_choice, as_count, as_number, as_shape
-from sparse_recover.threads import kernel
+from sparse_recover.kernels import kernel
 
 _GOLDEN_ANGLE = np.pi * (math.sqrt(5) - 1) / 2
 # Each round of darts allows samples this much closer together than the last.

@@ -151,3 +151,11 @@ def test_one_part_of_fourier_samples_is_met(part):
 def test_a_fit_to_the_real_part_of_a_complex_unknown(op):
     x = cp.Variable(8, complex=True)
     check(cp.sum_squares(op @ cp.real(x) - op @ random_array(8)) + 0.3 * cp.norm1(x), [])
+
+
+def test_a_reshape_may_stand_between_operators_of_transposed_shapes():
+    F, W = sr.Cosine((8, 16), sr.uniform_mask((8, 16), 0.5)), sr.Wavelet((16, 8), "haar")
+    x, y = cp.Variable((8, 16)), random_array(F.shape[0])
+    turned = cp.reshape(x, (16, 8), order="C")
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(F @ x - y) + cp.norm1(W @ turned)))
+    assert sr.solve(problem).value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)

@@ -127,3 +127,18 @@ def test_a_list_of_operators_is_told_to_be_unpacked():
 def test_matrix_products_inherited_from_pylops_keep_flat_shapes(A):
     np.testing.assert_allclose(A.todense(), dense(A), atol=1e-12)
     assert A.rmatmat(np.ones((A.shape[0], 2))).shape == (A.shape[1], 2)
+
+
+def test_a_product_across_transposed_shapes_is_refused_until_reshaped():
+    F, W = sr.Fourier((16, 32)), sr.Wavelet((32, 16))
+    with pytest.raises(ValueError, match=r"another order.*reshaped\(\(32, 16\)\)"):
+        F @ W.H
+    c = random_array(W.shape[0], False)
+    assert np.allclose(F.reshaped((32, 16)) @ W.H @ c, F @ (W.H @ c).reshape(16, 32))
+
+
+@pytest.mark.parametrize("unit", [1e-120, 1e120])
+def test_a_foreign_operator_has_its_norm_in_any_units(unit):
+    matrix = random_array((20, 30), False)
+    A = sr.operator(scipy.sparse.linalg.aslinearoperator(unit * matrix))
+    assert A.norm / unit == pytest.approx(np.linalg.norm(matrix, 2), rel=0.03)

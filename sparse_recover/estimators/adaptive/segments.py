@@ -13,7 +13,7 @@ import numpy as np
 
 from sparse_recover.arrays import Array, BothPrecisions
 from sparse_recover.estimators.adaptive.trees import runs
-from sparse_recover.threads import kernel
+from sparse_recover.kernels import kernel
 
 # Charged per choice, in units of the cap, so that rounding never decides a tie.
 TIE_FEE = 1e-6

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparse_recover.arrays import Array, squared
-from sparse_recover.threads import kernel
+from sparse_recover.kernels import kernel
 
 # Where nothing stands above the noise, all trees cost the same but for rounding.
 _TIE = 1e-10

@@ -7,7 +7,8 @@ import numpy as np
 
 from sparse_recover.arrays import Array, Shape
 from sparse_recover.estimators.adaptive.trees import prune
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.kernels import kernel
+from sparse_recover.threads import run_split
 
 # Normals are integers of about this length, so that a pixel's side of a line is exact.
 _NORMAL_LENGTH = 1 << 10

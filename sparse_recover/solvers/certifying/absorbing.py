@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparse_recover.arrays import Array, length, rms, separation, squared, times
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.spectrum import UNSEEN, Spectrum
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import Form, Term, cast
 from sparse_recover.solvers.functions import Norm1Ball, Norm2Ball
 from sparse_recover.solvers.least_squares import MOST_EXHAUSTED, least_squares
 from sparse_recover.solvers.structure import exact_spectrum
-from sparse_recover.threads import kernel
 
 _USELESS, _PARTIAL, _INVERTIBLE, _ROUND = range(4)
 _MOST_FREE = 256

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import Array, squared, times, weighted_square
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.functions import Norm2Ball, SumSquares
 from sparse_recover.solvers.general.fitting import meet_ball
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # Past about half of the pace that the operator allows it, a ball's multiplier can oscillate.
 _HASTE, _MOST_BOOST = 0.25, 100

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_recover.arrays import Map
-from sparse_recover.operators.algebra import factors_of
+from sparse_recover.operators.algebra import factors_of, product
 from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.multi_coil import MultiCoil
 from sparse_recover.operators.virtual_coils import virtual_coils
@@ -53,7 +53,7 @@ def coefficient_steps(form: Form, tol: float) -> Method | None:
     def solve(restated: Form) -> Method:
         return Method(description, lambda warm: _run(restated, K.norm, warm.point, tol))
 
-    return on_coefficients(form, penalty, data, fused(K @ W.H), solve)
+    return on_coefficients(form, penalty, data, fused(product(K, W.H)), solve)
 
 
 def _run(form: Form, norm: float, start: Point | None, tol: float) -> Iterator[Iterate]:

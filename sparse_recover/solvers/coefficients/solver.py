@@ -23,6 +23,7 @@ from sparse_recover.arrays import (
     widened,
     with_precision,
 )
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.algebra import Identity, factors_of, product
 from sparse_recover.operators.multi_coil import MultiCoil
 from sparse_recover.operators.wavelet_samples import WaveletSamples
@@ -31,7 +32,7 @@ from sparse_recover.solvers.form import Form, Point, cast
 from sparse_recover.solvers.functions import Norm1, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Figures
 from sparse_recover.solvers.precision import suits_single
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 _RELAXATION = 1.75
 # With no exact projection, a step·curvature·‖K‖² below this gains little, since over-relaxation

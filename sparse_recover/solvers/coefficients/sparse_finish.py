@@ -12,6 +12,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from sparse_recover.arrays import Array, Map, length, rms, widened, with_precision
+from sparse_recover.operators.algebra import product
 from sparse_recover.solvers.coefficients.change_of_basis import penalty_and_data
 from sparse_recover.solvers.form import Form, Point, Unknown, cast
 from sparse_recover.solvers.functions import Box, Norm1
@@ -59,7 +60,7 @@ class _Finish:
         self._form, self._index, self._tol = form, penalty, tol
         self._penalty, self._data = form.terms[penalty], form.terms[1 - penalty]
         self._coefficients = Unknown(self._penalty.size, self._penalty.is_complex)
-        self._A = self._data.maps[0] @ self._penalty.maps[0].H
+        self._A = product(self._data.maps[0], self._penalty.maps[0].H)
         assert self._data.offset is not None
         assert isinstance(self._penalty.function, Norm1 | Box)
         self._y = cast(self._data.offset, self._data.is_complex)

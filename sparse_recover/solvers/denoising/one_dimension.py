@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparse_recover.arrays import Array, widened
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.functions import Box
 from sparse_recover.solvers.functions.base import Weights
-from sparse_recover.threads import kernel
 
 
 def denoise_line(y: Array, weights: Weights) -> Array:

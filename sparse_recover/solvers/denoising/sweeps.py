@@ -10,9 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparse_recover.arrays import Array, real_view
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.solvers.functions import Box, Norm1
-from sparse_recover.threads import kernel, run_split, threads_for
+from sparse_recover.threads import run_split, threads_for
 
 _MOST_CHANNELS = 4
 

@@ -13,6 +13,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
+from sparse_recover.kernels import kernel
 from sparse_recover.loops import (
     absolute_sum,
     add_multiple,
@@ -28,7 +29,6 @@ from sparse_recover.solvers.explicit.factor import (
     solve_upper,
     try_append,
 )
-from sparse_recover.threads import kernel
 
 # A correlation is trusted to this fraction of the terms that were summed to give it.
 ROUNDING = 1e-14

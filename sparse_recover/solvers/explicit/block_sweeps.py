@@ -8,8 +8,8 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from sparse_recover.arrays import Array, times
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.explicit.columns import Atoms
-from sparse_recover.threads import kernel
 
 
 class Penalty(NamedTuple):

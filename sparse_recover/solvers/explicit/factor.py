@@ -8,8 +8,8 @@ import scipy.sparse
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
+from sparse_recover.kernels import kernel
 from sparse_recover.loops import add_multiple, add_rows, dot, multiply
-from sparse_recover.threads import kernel
 
 _MOST_FACTORED = 1000
 

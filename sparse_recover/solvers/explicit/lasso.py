@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparse_recover.arrays import Array, length
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.explicit.active_set import (
     ROUNDING,
     TIE,
@@ -24,7 +25,6 @@ from sparse_recover.solvers.explicit.working_set import (
     padded,
     with_room,
 )
-from sparse_recover.threads import kernel
 
 # Up to this many entries, choosing columns costs more than working on them all.
 _SMALL = 40_000

@@ -90,7 +90,7 @@ def working_sets_in_basis(form: Form) -> Method | None:
     steps = _MOST_STEPS * (4 if data.is_equality else 1)
     if data.size**2 > steps * penalty.size or data.size > _MOST_ROWS:
         return None
-    front, back = list(factors_of(data.maps[0] @ penalty.maps[0].H)), []
+    front, back = list(factors_of(product(data.maps[0], penalty.maps[0].H))), []
     while front and front[-1].is_real and front[-1].row_gain == front[-1].column_gain == 1:
         back.append(front.pop().H)
     if not (front and back and isinstance(A := explicit_matrix(product(*front)), np.ndarray)):

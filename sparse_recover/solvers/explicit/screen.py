@@ -3,8 +3,9 @@
 import numpy as np
 
 from sparse_recover.arrays import Array, length, read_only
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.explicit.working_set import WorkingSet
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # A smaller matrix is read faster than it is screened.
 _LEAST_ENTRIES = 1_000_000

@@ -21,9 +21,9 @@ import numpy as np
 from numba.extending import register_jitable
 
 from sparse_recover.arrays import Array
+from sparse_recover.kernels import kernel
 from sparse_recover.loops import absolute_sum, add_multiple, add_rows, multiply
 from sparse_recover.solvers.explicit.active_set import TIE
-from sparse_recover.threads import kernel
 
 OPTIMAL, UNFINISHED, INFEASIBLE = range(3)
 VALUES, FIELD, LIMITS = range(3)

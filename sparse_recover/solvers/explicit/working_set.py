@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array, read_only, times
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.products import multiply
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # No dense array of a solver has more entries than this (512 MB).
 MOST_ENTRIES = 2**26

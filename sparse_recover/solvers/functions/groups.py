@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from sparse_recover.arrays import Array, add_squares, squared, times
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.functions.base import Weights, like
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # Groups per run, so that a run's norms stay in the first-level cache.
 _RUN = 512

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparse_recover.arrays import Array, is_single, real_view, widened, with_precision
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.form import Term, cast
 from sparse_recover.solvers.functions import Norm1
 from sparse_recover.solvers.functions.base import like
 from sparse_recover.solvers.functions.groups import ascend_and_clip
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 
 class Dual:

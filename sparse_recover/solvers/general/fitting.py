@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from sparse_recover.arrays import Array, is_single, length, squared, times, widened, with_precision
+from sparse_recover.kernels import kernel
 from sparse_recover.operators.base import Operator
 from sparse_recover.solvers.basis import Basis
 from sparse_recover.solvers.form import InfeasibleError, Term, Unknown, cast
 from sparse_recover.solvers.functions import Norm2Ball, SumSquares
 from sparse_recover.solvers.general.dual import Dual
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # Dividing by a gain loses its digits, so weak modes are used only where the data need them.
 # The first is for data from single precision, whose rounding gives a matrix weaker modes.

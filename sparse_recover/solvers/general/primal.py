@@ -14,12 +14,13 @@ from sparse_recover.arrays import (
     widened,
     with_precision,
 )
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.general.dual import Dual
 from sparse_recover.solvers.general.fitting import Fit, RowFit, can_fit
 from sparse_recover.solvers.general.layout import Layout
 from sparse_recover.solvers.structure import exact_spectrum
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # A share of the largest metric that rounding hides.
 _UNSEEN = 1e-14

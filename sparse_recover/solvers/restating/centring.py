@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparse_recover.arrays import Array, is_complex, length, read_only, with_precision
+from sparse_recover.kernels import kernel
 from sparse_recover.loops import add_multiple
 from sparse_recover.operators.algebra import scaled, split_multiple, unrestricted
 from sparse_recover.operators.base import Operator
@@ -15,7 +16,7 @@ from sparse_recover.solvers.form import Form, Point, Term, split_by
 from sparse_recover.solvers.functions import Norm2, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Restatement
 from sparse_recover.solvers.restating.free_parts import MOST_WHOLE
-from sparse_recover.threads import kernel, run_split
+from sparse_recover.threads import run_split
 
 # Centring a constant column leaves rounding errors of about this relative size.
 _ROUNDING = 1e-14

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sparse_recover.arrays import Array, Map
+from sparse_recover.operators.algebra import product
 from sparse_recover.operators.complement import Complement
 from sparse_recover.operators.given import FEW_COLUMNS, formed_columns
 from sparse_recover.solvers.form import Form, Point
@@ -34,7 +35,7 @@ def without_free_block(form: Form) -> Restatement | None:
     if not gain:
         return None
     rest = Complement(columns)
-    fit = replace(data, maps={held: rest @ data.maps[held]}, offset=rest.apply(data.offset))
+    fit = replace(data, maps={held: product(rest, data.maps[held])}, offset=rest.apply(data.offset))
     terms = tuple(replace(fit, offset_source=None) if term is data else term for term in form.terms)
 
     def converted(point: Point, convert: Map) -> list[Array]:

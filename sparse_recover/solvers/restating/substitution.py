@@ -32,7 +32,9 @@ def substituted(form: Form) -> Restatement | None:
 def _without(form: Form, definition: Term, block: int) -> Restatement:
     own = definition.maps[block]
     inverse = scaled(own.H, 1 / (own.row_gain or 1))
-    maps = {k: -inverse @ unrestricted(op) for k, op in definition.maps.items() if k != block}
+    maps = {
+        k: product(-inverse, unrestricted(op)) for k, op in definition.maps.items() if k != block
+    }
     level = None if definition.offset is None else inverse.apply(definition.offset)
     kept = [k for k in range(len(form.unknowns)) if k != block]
     others = [k for k, term in enumerate(form.terms) if term is not definition]

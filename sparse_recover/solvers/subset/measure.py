@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparse_recover.arrays import Array, times
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.subset.fit import DEPENDENT
-from sparse_recover.threads import kernel
 
 _ROUNDING = 8 * np.finfo(float).eps
 

@@ -5,9 +5,9 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from sparse_recover.arrays import Array, squared, times
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.subset.design import Design, lengths
 from sparse_recover.solvers.subset.fit import LEAST_REMAINDER, Fit
-from sparse_recover.threads import kernel
 
 # How many columns are forced in, or out, to leave a local minimum.
 _KICKS = (1, 2, 4)

@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparse_recover.arrays import Array, squared, times
+from sparse_recover.kernels import kernel
 from sparse_recover.solvers.subset.measure import Basis, dot, independent, squared_error
-from sparse_recover.threads import kernel
 
 # Loops over columns start and stop at multiples of this, so that they vectorise whole.
 LANES = 16

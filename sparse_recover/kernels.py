@@ -1,18 +1,39 @@
-"""Numba's cache on disk, without the set-up that only compiling needs.
-
-Numba's own imports its whole compiler before it loads a kernel, and tests a folder for each kernel
-that is defined. That would be most of a new process's first solve.
-"""
+"""Compile kernels on first use, and keep them on disk."""
 
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+import numba
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.runtime import rtsys
 
+# Infinities keep their meaning, since bounds use them.
+_FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": _FAST_MATH,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
-class KernelCache(NullCache):
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` on first use, and keep the result on disk if any folder allows it.
+
+    What only kernels call is `register_jitable`: it inherits their flags, and compiles sooner.
+    """
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    compiled._cache = _Cache(function)
+    return compiled
+
+
+class _Cache(NullCache):
+    """Numba's cache, without the set-up that only compiling needs.
+
+    Numba's own imports its whole compiler before it loads a kernel, and tests a folder for each
+    kernel that is defined. That would be most of a new process's first solve.
+    """
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
