@@ -81,6 +81,10 @@ class _AccurateError(Exception):
 
 def stopped_when_accurate(peer, error, allowed=OBJECTIVE_ACCURACY, most=20_000):
     """`peer(count, callback)` as a job that stops at its first accurate iterate."""
+    return partial(peer, _first_accurate(peer, error, allowed, most), None)
+
+
+def _first_accurate(peer, error, allowed, most):
     errors = []
 
     def watch(x):
@@ -91,13 +95,21 @@ def stopped_when_accurate(peer, error, allowed=OBJECTIVE_ACCURACY, most=20_000):
     with contextlib.suppress(_AccurateError):
         peer(most, watch)
         raise RuntimeError(f"The peer's error is {errors[-1]:.1e} after {most} iterations.")
-    return partial(peer, len(errors), None)
+    return len(errors)
 
 
-def outcomes(case, peer, job, named, by_hand, *, error, target, allowed=OBJECTIVE_ACCURACY):
+def with_best_step(peer, steps, error, allowed=OBJECTIVE_ACCURACY, most=20_000):
+    """The step with which `peer(step, count, callback)` is accurate soonest, and its count."""
+    best = steps[0]
+    for step in steps:
+        with contextlib.suppress(RuntimeError):
+            best, most = step, _first_accurate(partial(peer, step), error, allowed, most)
+    return best, most
+
+
+def outcome(case, peer, job, named, by_hand, *, error, target, allowed=OBJECTIVE_ACCURACY):
     """Time the peer's `job()` against `named(tol)` and `by_hand(tol)`, which give a Result."""
     peer_seconds, _ = timed(job)
-    for way, solve in (("named", named), ("CVXPY", by_hand)):
-        seconds, result = timed(partial(solve, allowed))
-        our_error = error(result.x) if result.status == "optimal" else np.inf
-        yield Outcome(f"{case} ({way})", peer, seconds, peer_seconds, target, our_error, allowed)
+    runs = [timed(partial(solve, allowed)) for solve in (named, by_hand)]
+    worst = max(error(result.x) if result.status == "optimal" else np.inf for _, result in runs)
+    return Outcome(case, peer, runs[0][0], peer_seconds, target, worst, allowed, runs[1][0])

@@ -12,6 +12,7 @@ import scipy.ndimage
 import skimage
 
 import sparse_recover as sr
+from benchmarks.regression import correlated_columns, sparse_signal
 
 SHAPE = (72, 72)
 # The rules were designed on others: camera, coins and the phantom, through other operators.
@@ -57,11 +58,8 @@ def regressions(formulation):
         (120, 500, 10, 0.5),
     ]:
         for _ in range(4):
-            A = rng.standard_normal((rows, columns))
-            for j in range(1, columns):
-                A[:, j] = correlation * A[:, j - 1] + np.sqrt(1 - correlation**2) * A[:, j]
-            x = np.zeros(columns)
-            x[rng.choice(columns, used, replace=False)] = rng.standard_normal(used)
+            A = correlated_columns(rng, rows, columns, correlation)
+            x = sparse_signal(rng, columns, used)
             yield partial(formulation, A), A, x
 
 

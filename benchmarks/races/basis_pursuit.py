@@ -47,7 +47,7 @@ def race(size, nonzeros, seed, target=5):
     y = imaging.cosine_samples(signal, mask)
     error = imaging.distance_from(signal)
     count = fewest_iterations(partial(peer, mask, y), lambda x: error(x) <= ACCURACY)
-    yield from imaging.outcomes(
+    yield imaging.outcome(
         f"basis pursuit, partial DCT, n = {size:,}",
         "spgl1",
         partial(peer, mask, y, count),

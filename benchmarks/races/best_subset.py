@@ -8,6 +8,7 @@ import warnings
 import numpy as np
 
 import sparse_recover as sr
+from benchmarks.regression import correlated_columns
 from benchmarks.timing import Outcome, timed
 
 # el0ps is stopped here, so a ratio against this time is a lower bound.
@@ -17,10 +18,8 @@ PEER_SECONDS = 30
 def simulate(rows, columns, size, correlation, snr, seed):
     """Autoregressive unit columns, y, and the noise's standard deviation."""
     rng = np.random.default_rng(seed)
-    A = rng.standard_normal((columns, rows))
-    for j in range(1, columns):
-        A[j] = correlation * A[j - 1] + np.sqrt(1 - correlation**2) * A[j]
-    A = np.ascontiguousarray(A.T / np.linalg.norm(A, axis=1))
+    A = correlated_columns(rng, rows, columns, correlation)
+    A = np.ascontiguousarray(A / np.linalg.norm(A, axis=0))
     signal = A[:, rng.choice(columns, size, replace=False)] @ rng.choice([-1.0, 1.0], size)
     sigma = np.linalg.norm(signal) / np.sqrt(rows * snr)
     return A, signal + sigma * rng.standard_normal(rows), sigma

@@ -49,10 +49,9 @@ def matching_pursuit(rows, columns, size):
 
 def convolution(shape, width):
     x, kernel = (imaging.noisy(np.zeros(s), 1.0) for s in (shape, [width] * len(shape)))
-    B = sr.Blur(shape, kernel, "valid")
     theirs = partial(scipy.signal.convolve, x, kernel, "valid")
     case = f"blur, {'×'.join(map(str, shape))}, width {width}"
-    return against(case, "SciPy", partial(B.dot, x), theirs, 1e-12)
+    return against(case, "SciPy", lambda: sr.Blur(shape, kernel, "valid") @ x, theirs, 1e-12)
 
 
 def noisy_pursuit(case, A, signal):

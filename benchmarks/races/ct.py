@@ -66,7 +66,7 @@ def race(side, views):
     problem = (phantom.shape, radians, y)
     with astra_projector(phantom.shape, radians, y.shape[1]) as R:
         error = imaging.excess_over_optimum(partial(objective, R, y), partial(by_hand, *problem))
-        yield from imaging.outcomes(
+        yield imaging.outcome(
             f"CT, non-negative TV, {side}², {views} views",
             "ASTRA (CPU) in PrimalDual",
             imaging.stopped_when_accurate(partial(peer, R, y), error),

@@ -52,7 +52,7 @@ def race(side, width, target=5):
     kernel = np.outer(bell, bell) / bell.sum() ** 2
     y = imaging.noisy(scipy.ndimage.convolve(imaging.photo(side), kernel, mode="wrap"), SIGMA)
     error = imaging.excess_over_optimum(partial(objective, kernel, y), partial(by_hand, kernel, y))
-    yield from imaging.outcomes(
+    yield imaging.outcome(
         f"TV deblurring, {side}²",
         primal_dual.NAME,
         imaging.stopped_when_accurate(partial(peer, kernel, y), error),

@@ -6,7 +6,7 @@ import scipy.sparse
 
 import sparse_recover as sr
 from benchmarks import imaging
-from benchmarks.timing import Outcome, timed
+from benchmarks.timing import Outcome, seconds_when_accurate, timed
 
 ACCURACY = 1e-4
 TAPS, SIGMA = np.array([1, 4, 6, 4, 1]) / 16, 0.5
@@ -31,17 +31,29 @@ def race(name, size):
     y = imaging.noisy(sr.heavisine(size), SIGMA)
     band = scipy.sparse.diags_array(TAPS, offsets=range(-2, 3), shape=(size, size))
 
-    def solve(**options):
-        blur = band if "solver" in options else sr.Blur(size, TAPS, "constant")
-        objective, *rules = MODELS[name](cp.Variable(size), y, blur)
-        return cp.Problem(cp.Minimize(objective), rules).solve(**options)
+    def model(x, blur):
+        objective, *rules = MODELS[name](x, y, blur)
+        return cp.Problem(cp.Minimize(objective), rules)
 
-    loose = dict.fromkeys(("tol_gap_rel", "tol_feas"), ACCURACY)
-    theirs, _ = timed(lambda: solve(solver="CLARABEL", **loose))
-    ours, value = timed(lambda: solve(method="sparse_recover", tol=ACCURACY))
-    error = abs(value / solve(solver="CLARABEL") - 1)
+    def ours():
+        return sr.solve(model(cp.Variable(size), sr.Blur(size, TAPS, "constant")), tol=ACCURACY).x
+
+    def peer(tolerance):
+        x = cp.Variable(size)
+        model(x, band).solve("CLARABEL", tol_gap_rel=tolerance, tol_feas=tolerance)
+        return x.value
+
+    optimum = model(cp.Variable(size), band).solve("CLARABEL")
+
+    def error(x):
+        problem = model(cp.Constant(x), band)
+        beyond = [rule.violation() / rule.args[1].value for rule in problem.constraints]
+        return max([problem.objective.value / optimum - 1, *beyond])
+
+    theirs = seconds_when_accurate(peer, lambda x: error(x) <= ACCURACY)
+    seconds, x = timed(ours)
     case = f"{name}, {size:,} samples"
-    return Outcome(case, "CVXPY with Clarabel", ours, theirs, 2, error, ACCURACY)
+    return Outcome(case, "CVXPY with Clarabel", seconds, theirs, 2, error(x), ACCURACY)
 
 
 def run():

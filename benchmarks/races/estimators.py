@@ -1,7 +1,5 @@
 """The scikit-learn estimators, with an intercept, against peers that get centred data."""
 
-from functools import partial
-
 import abess.linear
 import numpy as np
 
@@ -18,13 +16,8 @@ def selector(rows, columns, nonzeros):
     A, centred = X - X.mean(axis=0), y - y.mean()
     bound = 0.1 * abs(centred @ A).max()
     ours, fitted = timed(lambda: DantzigSelector(bound / rows, standardize=False).fit(X, y))
-    theirs, peer = min(
-        (timed(partial(dantzig.conic, A, centred, bound, solver, **options))[0], solver)
-        for solver, options in dantzig.PEERS.items()
-    )
-    error = abs(abs(fitted.coef_).sum() / dantzig.conic(A, centred, bound, "ECOS") - 1)
     case = f"DantzigSelector, {rows:,}×{columns:,}"
-    return Outcome(case, f"CVXPY with {peer}", ours, theirs, 2, error, ACCURACY)
+    return dantzig.against_conic(case, A, centred, bound, ours, fitted.coef_, 2)
 
 
 def subset(rows, columns, size):

@@ -45,7 +45,7 @@ def race(side, lines):
     mask = sr.radial_mask(phantom.shape, lines)
     y = np.fft.fft2(phantom, norm="ortho")[mask]
     error = imaging.distance_from(phantom)
-    yield from imaging.outcomes(
+    yield imaging.outcome(
         f"TV from {lines} Fourier lines, {side}²",
         primal_dual.NAME,
         imaging.stopped_when_accurate(partial(peer, mask, y), error, ACCURACY),

@@ -17,30 +17,32 @@ from benchmarks.timing import Outcome, timed
 SIDE = 288
 
 
+def there_and_back(A, x):
+    return A.H @ (A @ x)
+
+
 def cases():
     """Each case's name, its peer's, our job and the peer's job."""
     shape, image = (SIDE, SIDE), imaging.noisy(imaging.photo(SIDE), 0.05)
-    frame = sr.Wavelet(shape, "db2", 3, undecimated=True)
     swt = partial(pywt.swt2, image, "db2", 3, trim_approx=True, norm=True)
     yield (
         "undecimated wavelet and adjoint",
         "PyWavelets",
-        lambda: frame.H @ (frame @ image),
+        lambda: there_and_back(sr.Wavelet(shape, "db2", 3, undecimated=True), image),
         lambda: pywt.iswt2(swt(), "db2", norm=True),
     )
     curvelet, udct = sr.Curvelet(shape, 4), UDCT(shape, num_scales=4)
     yield (
-        "curvelet and adjoint",
+        "curvelet and adjoint, both prebuilt",
         "curvelets",
-        lambda: curvelet.H @ (curvelet @ image),
+        partial(there_and_back, curvelet, image),
         lambda: udct.backward(udct.forward(image)),
     )
     points, single = sr.radial_trajectory(64, 2 * SIDE), image.astype(np.complex64)
-    radial = sr.NonuniformFourier(shape, points)
     yield (
         "non-uniform FFT and adjoint",
         "SigPy",
-        lambda: radial.H @ (radial @ single),
+        lambda: there_and_back(sr.NonuniformFourier(shape, points), single),
         lambda: sigpy.nufft_adjoint(sigpy.nufft(single, SIDE * points), SIDE * points, shape),
     )
     degrees = np.arange(180.0)
@@ -74,4 +76,4 @@ def cases():
 
 def run():
     for name, peer, ours, theirs in cases():
-        yield Outcome(f"{name}, {SIDE}²", peer, timed(ours)[0], timed(theirs)[0], 2)
+        yield Outcome(f"{name}, {SIDE}²", peer, timed(ours)[0], timed(theirs)[0], 2, None)

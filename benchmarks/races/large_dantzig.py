@@ -42,7 +42,7 @@ def race(size, nonzeros, seed):
         correlations = imaging.from_cosine_samples(y - imaging.cosine_samples(x, mask), mask)
         return max(excess(x), abs(correlations).max() / bound - 1)
 
-    yield from imaging.outcomes(
+    yield imaging.outcome(
         f"Dantzig, partial DCT, p = {size:,}",
         f"{PAIRS} DCT pairs",
         partial(yardstick, signal),

@@ -8,8 +8,8 @@ import skglm
 import sklearn.linear_model
 
 import sparse_recover as sr
-from benchmarks.regression import correlated_regression, lasso_gap, loosest_tolerance
-from benchmarks.timing import Outcome, timed
+from benchmarks.regression import correlated_regression, lasso_gap
+from benchmarks.timing import Outcome, seconds_when_accurate, timed
 
 GAP = 1e-6
 PEERS = (skglm, celer, sklearn.linear_model)
@@ -30,7 +30,7 @@ def race(nonzeros, correlation, seed, shape=(1000, 10_000), share=0.02):
             model = peer.Lasso(lam / len(y), tol=tolerance, fit_intercept=False, **options)
             return model.fit(A, y).coef_
 
-        return timed(partial(solve, loosest_tolerance(solve, lambda x: gap(x) <= GAP)))[0]
+        return seconds_when_accurate(solve, lambda x: gap(x) <= GAP)
 
     peer_seconds, peer = min((seconds(peer), peer.__name__.split(".")[0]) for peer in PEERS)
     our_seconds, x = timed(partial(ours, A, y, lam))

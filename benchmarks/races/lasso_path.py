@@ -7,8 +7,8 @@ from celer import celer_path
 from sklearn.linear_model import lasso_path as sklearn_path
 
 import sparse_recover as sr
-from benchmarks.regression import correlated_regression, lasso_gap, loosest_tolerance
-from benchmarks.timing import Outcome, timed
+from benchmarks.regression import correlated_regression, lasso_gap
+from benchmarks.timing import Outcome, seconds_when_accurate, timed
 
 GAP = 1e-6
 
@@ -32,8 +32,7 @@ def race(rows, columns, nonzeros, seed):
 
     our_seconds, path = timed(partial(ours, A, y, lams))
     for peer, solve in peers.items():
-        tolerance = loosest_tolerance(solve, lambda path: worst_gap(path) <= GAP)
-        peer_seconds, _ = timed(partial(solve, tolerance))
+        peer_seconds = seconds_when_accurate(solve, lambda path: worst_gap(path) <= GAP)
         case = f"lasso path, {rows}×{columns:,}, 100 points"
         yield Outcome(case, peer, our_seconds, peer_seconds, 2, worst_gap(path), GAP)
 

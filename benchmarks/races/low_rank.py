@@ -3,7 +3,6 @@
 The peer gets the best of a grid of steps with ratio 2, and each of its two steps is exact.
 """
 
-import contextlib
 from functools import partial
 
 import cvxpy as cp
@@ -35,11 +34,8 @@ def race(name, shape, lam, loss, prox):
         solve = pyproximal.optimization.primal.ADMM
         return solve(*parts, np.zeros(shape).ravel(), step, niter=count, callback=callback)[0]
 
-    error, most = imaging.excess_over_optimum(objective, ours), MOST_ITERATIONS
-    for step in STEPS:
-        with contextlib.suppress(RuntimeError):
-            job = imaging.stopped_when_accurate(partial(peer, step), error, most=most)
-            most = job.args[-2]
+    error = imaging.excess_over_optimum(objective, ours)
+    job = partial(peer, *imaging.with_best_step(peer, STEPS, error, most=MOST_ITERATIONS), None)
     (theirs, _), (seconds, result) = timed(job), timed(partial(ours, imaging.OBJECTIVE_ACCURACY))
     case, allowed = f"{name}, {shape[0]:,}×{shape[1]:,}", imaging.OBJECTIVE_ACCURACY
     return Outcome(case, "PyProximal ADMM", seconds, theirs, 2, error(result.x), allowed)

@@ -55,7 +55,7 @@ def race(side, seed, target=5, picture="camera"):
     mask = sr.variable_density_mask(image.shape, 0.2, seed=seed)
     y = imaging.noisy(np.fft.fft2(image, norm="ortho")[mask], 0.01, seed)
     error = imaging.excess_over_optimum(partial(objective, mask, y), partial(by_hand, mask, y))
-    yield from imaging.outcomes(
+    yield imaging.outcome(
         f"MRI, wavelet lasso, complex {side}², {picture}",
         "PyLops fista",
         imaging.stopped_when_accurate(partial(peer, mask, y), error),

@@ -90,8 +90,8 @@ def race(name, transform, make_app, their_transform):
     case, ours = f"{COILS}-coil MRI, {shape[0]}²", partial(named, *problem)
     job = imaging.stopped_when_accurate(partial(peer, make_app, kspace, maps), error)
     ways = (ours, partial(by_hand, *problem))
-    proved = list(imaging.outcomes(case, f"SigPy {name}", job, *ways, error=error, target=3))
-    yield from proved
+    proved = imaging.outcome(case, f"SigPy {name}", job, *ways, error=error, target=3)
+    yield proved
 
     # How much of our time goes on proof: the same, with both sides stopped from outside.
     def stopped(count):
@@ -101,7 +101,7 @@ def race(name, transform, make_app, their_transform):
     count = fewest_iterations(stopped, lambda x: error(x) <= imaging.OBJECTIVE_ACCURACY)
     seconds, x = timed(partial(stopped, count))
     case += " (stopped like the peer, unproved)"
-    yield replace(proved[0], case=case, our_seconds=seconds, our_error=error(x))
+    yield replace(proved, case=case, our_seconds=seconds, our_error=error(x), by_hand_seconds=None)
 
 
 def run():

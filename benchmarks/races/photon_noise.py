@@ -63,7 +63,7 @@ def race(name, image, peak, step, scale):
     error = imaging.excess_over_optimum(
         partial(objective, y, weights), partial(by_hand, y, weights)
     )
-    yield from imaging.outcomes(
+    yield imaging.outcome(
         f"TV deblurring under photon noise, {name}",
         primal_dual.NAME,
         imaging.stopped_when_accurate(partial(peer, y, weights, step, scale), error),

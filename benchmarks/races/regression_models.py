@@ -12,8 +12,8 @@ import sklearn.linear_model
 
 import sparse_recover as sr
 from benchmarks import imaging
-from benchmarks.regression import correlated_regression, loosest_tolerance, sparse_signal
-from benchmarks.timing import Outcome, timed
+from benchmarks.regression import correlated_regression, sparse_signal
+from benchmarks.timing import Outcome, seconds_when_accurate, timed
 
 ACCURACY, GROUP, OUTPUTS = 1e-6, 5, 6
 SKLEARN = sklearn.linear_model
@@ -46,7 +46,7 @@ def race(name, A, y, objective, peers):
         def solve(tolerance):
             return build(tolerance).fit(A, y).coef_.T
 
-        return timed(partial(solve, loosest_tolerance(solve, lambda x: error(x) <= ACCURACY)))[0]
+        return seconds_when_accurate(solve, lambda x: error(x) <= ACCURACY)
 
     peer_seconds, peer = min((seconds(build), peer) for peer, build in peers.items())
     our_seconds, x = timed(partial(ours, ACCURACY))
@@ -132,25 +132,30 @@ def with_intercept(rows, columns):
     A, y = A + np.linspace(0, 9, columns), y + 20
     rows_first = np.ascontiguousarray(A)
 
-    def ours():
-        x = cp.Variable(columns)
-        residual = rows_first @ x + cp.Variable() - y
-        return imaging.minimize(squares(residual) + lam * cp.norm1(x), tol=ACCURACY).value
+    def ours(tol):
+        x, intercept = cp.Variable(columns), cp.Variable()
+        imaging.minimize(squares(rows_first @ x + intercept - y) + lam * cp.norm1(x), tol=tol)
+        return x.value, intercept.value
 
-    our_seconds, optimum = timed(ours)
+    def value(x, intercept):
+        return imaging.misfit(A @ x + intercept, y) + lam * abs(x).sum()
 
-    def is_accurate(model):
-        value = imaging.misfit(model.predict(A), y) + lam * abs(model.coef_).sum()
-        return value <= optimum * (1 + ACCURACY)
+    optimum = value(*ours(ACCURACY / 100))
+
+    def error(fit):
+        return value(*fit) / optimum - 1
 
     def seconds(library):
         def solve(tolerance):
-            return library.Lasso(lam / rows, tol=tolerance).fit(A, y)
+            model = library.Lasso(lam / rows, tol=tolerance).fit(A, y)
+            return model.coef_, model.intercept_
 
-        return timed(partial(solve, loosest_tolerance(solve, is_accurate)))[0]
+        return seconds_when_accurate(solve, lambda fit: error(fit) <= ACCURACY)
 
     theirs, peer = min((seconds(p), p.__name__.split(".")[0]) for p in (celer, SKLEARN))
-    return Outcome(f"lasso with an intercept, {rows:,}×{columns:,}", peer, our_seconds, theirs, 2)
+    our_seconds, fit = timed(partial(ours, ACCURACY))
+    case = f"lasso with an intercept, {rows:,}×{columns:,}"
+    return Outcome(case, peer, our_seconds, theirs, 2, error(fit), ACCURACY)
 
 
 def quantile(rows, columns, level):
@@ -165,11 +170,16 @@ def quantile(rows, columns, level):
         return loss / rows + alpha * cp.norm1(x)
 
     def ours():
-        return imaging.minimize(objective(cp.Variable(columns), cp.Variable()), tol=ACCURACY).value
+        x, intercept = cp.Variable(columns), cp.Variable()
+        imaging.minimize(objective(x, intercept), tol=ACCURACY)
+        return x.value, intercept.value
+
+    def value(x, intercept):
+        return objective(cp.Constant(x), intercept).value
 
     peer = SKLEARN.QuantileRegressor(quantile=level, alpha=alpha)
-    (our_seconds, value), (theirs, _) = timed(ours), timed(partial(peer.fit, A, y))
-    error = value / objective(cp.Constant(peer.coef_), peer.intercept_).value - 1
+    (our_seconds, fit), (theirs, _) = timed(ours), timed(partial(peer.fit, A, y))
+    error = value(*fit) / value(peer.coef_, peer.intercept_) - 1
     case = f"quantile lasso, {rows:,}×{columns:,}"
     return Outcome(case, "sklearn", our_seconds, theirs, 2, error, ACCURACY)
 
@@ -179,7 +189,7 @@ def cross_validation(rows, columns):
     A, y = correlated_regression(rows, columns, 20, 0.7, seed=5)
     peer = SKLEARN.LassoCV(alphas=31, cv=10, fit_intercept=False, n_jobs=2)
     (ours, _), (theirs, _) = timed(partial(sr.lasso, A, y)), timed(partial(peer.fit, A, y))
-    return Outcome(f"cross-validated lasso, {rows:,}×{columns:,}", "sklearn", ours, theirs, 2)
+    return Outcome(f"cross-validated lasso, {rows:,}×{columns:,}", "sklearn", ours, theirs, 2, None)
 
 
 def run():

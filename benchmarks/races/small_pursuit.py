@@ -5,7 +5,7 @@ import numpy as np
 
 import sparse_recover as sr
 from benchmarks.regression import sparse_signal
-from benchmarks.timing import Outcome, timed
+from benchmarks.timing import Outcome, seconds_when_accurate, timed
 
 
 def ours(A, y):
@@ -14,7 +14,8 @@ def ours(A, y):
 
 def conic(A, y, **options):
     x = cp.Variable(A.shape[1])
-    return cp.Problem(cp.Minimize(cp.norm1(x)), [A @ x == y]).solve(**options)
+    cp.Problem(cp.Minimize(cp.norm1(x)), [A @ x == y]).solve(**options)
+    return x.value
 
 
 def race(nonzeros):
@@ -22,11 +23,16 @@ def race(nonzeros):
     A = rng.standard_normal((64, 200)) / 8
     y = A @ sparse_signal(rng, 200, nonzeros)
     our_seconds, x = timed(lambda: ours(A, y))
-    peer_seconds, _ = timed(lambda: conic(A, y, solver="ECOS", reltol=1e-6, feastol=1e-6))
-    excess = abs(np.abs(x).sum() / conic(A, y, solver="HIGHS") - 1)
-    error = max(excess, np.linalg.norm(A @ x - y) / np.linalg.norm(y))
+    optimum = np.abs(conic(A, y, solver="HIGHS")).sum()
+
+    def error(x):
+        return max(np.abs(x).sum() / optimum - 1, np.linalg.norm(A @ x - y) / np.linalg.norm(y))
+
+    peer_seconds = seconds_when_accurate(
+        lambda tol: conic(A, y, solver="ECOS", reltol=tol, feastol=tol), lambda x: error(x) <= 1e-6
+    )
     case = f"basis pursuit, 64×200, {nonzeros} non-zeros"
-    return Outcome(case, "CVXPY with ECOS", our_seconds, peer_seconds, 3, error, 1e-6)
+    return Outcome(case, "CVXPY with ECOS", our_seconds, peer_seconds, 3, error(x), 1e-6)
 
 
 def run():

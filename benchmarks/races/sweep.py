@@ -3,7 +3,6 @@
 The peer gets the best of a grid of steps for each case.
 """
 
-import contextlib
 from functools import partial
 
 import numpy as np
@@ -87,20 +86,11 @@ def cases():
     yield "TV denoising, float32", denoising(dtype=np.float32), 1e-4
 
 
-def best_step(problem, error, accuracy):
-    """The step with which the peer is accurate soonest, and its count of iterations."""
-    best, least = problem.peer_steps[0], MOST_ITERATIONS
-    for step in problem.peer_steps:
-        with contextlib.suppress(RuntimeError):
-            job = imaging.stopped_when_accurate(partial(problem.peer, step), error, accuracy, least)
-            best, least = step, job.args[-2]
-    return best, least
-
-
 def race(name, problem, accuracy):
     error = imaging.excess_over_optimum(problem.objective, problem.by_hand, accuracy)
-    step, count = best_step(problem, error, accuracy)
-    yield from imaging.outcomes(
+    steps = problem.peer_steps
+    step, count = imaging.with_best_step(problem.peer, steps, error, accuracy, MOST_ITERATIONS)
+    yield imaging.outcome(
         name,
         problem.peer_name + (", cut short" if count == MOST_ITERATIONS else ""),
         partial(problem.peer, step, count, None),

@@ -43,7 +43,7 @@ def race(y, isotropic, name, peer, target):
         partial(objective, y, isotropic), partial(by_hand, y, isotropic)
     )
     count = fewest_iterations(partial(peer, y), lambda x: error(x) <= imaging.OBJECTIVE_ACCURACY)
-    yield from imaging.outcomes(
+    yield imaging.outcome(
         f"{'isotropic' if isotropic else 'anisotropic'} TV denoising, {len(y)}²",
         name,
         partial(peer, y, count),

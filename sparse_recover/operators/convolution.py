@@ -63,9 +63,8 @@ class FourierConvolution:
 
     def __init__(self, shape: Shape, weights: Array, origin: Shape) -> None:
         self.shape = shape
-        self._real = not is_complex(weights)
-        response = frequency_response(weights, shape, origin)
-        self._responses = BothPrecisions(response), BothPrecisions(response.conj())
+        self._weights, self._origin = weights, origin
+        self._responses: dict[tuple[bool, bool], BothPrecisions] = {}
 
     @staticmethod
     def cost(shape: Shape) -> float:
@@ -74,34 +73,43 @@ class FourierConvolution:
         return math.prod(shape) * (_PASS_COST + _FFT_COST * sum(bits))
 
     def forward(self, x: Array) -> Array:
-        return self._filter(x, self._responses[0].like(x))
+        return self._filter(x, is_adjoint=False)
 
     def backward(self, y: Array) -> Array:
-        return self._filter(y, self._responses[1].like(y))
+        return self._filter(y, is_adjoint=True)
 
-    def _filter(self, x: Array, response: Array) -> Array:
-        options = fft_options(x)
-        if self._real and not is_complex(x):
-            spectrum = scipy.fft.rfftn(x, **options)
-            spectrum *= response[..., : spectrum.shape[-1]]
-            return scipy.fft.irfftn(spectrum, self.shape, overwrite_x=True, **options)
-        spectrum = scipy.fft.fftn(x, **options)
-        spectrum *= response
-        return scipy.fft.ifftn(spectrum, overwrite_x=True, **options)
+    def _filter(self, x: Array, is_adjoint: bool) -> Array:
+        options, is_real = fft_options(x), not (is_complex(x) or is_complex(self._weights))
+        spectrum = (scipy.fft.rfftn if is_real else scipy.fft.fftn)(x, **options)
+        spectrum *= self._response(is_real, is_adjoint).like(x)
+        inverse = scipy.fft.irfftn if is_real else scipy.fft.ifftn
+        return inverse(spectrum, self.shape, overwrite_x=True, **options)
+
+    def _response(self, is_half: bool, is_adjoint: bool) -> BothPrecisions:
+        if (is_half, is_adjoint) not in self._responses:
+            response = frequency_response(self._weights, self.shape, self._origin, is_half)
+            if is_adjoint:
+                np.conjugate(response, out=response)
+            self._responses[is_half, is_adjoint] = BothPrecisions(response)
+        return self._responses[is_half, is_adjoint]
 
 
-def frequency_response(weights: Array, shape: Shape, origin: Shape) -> Array:
-    """The DFT of a kernel wrapped around `shape`, with its entry `origin` at index 0."""
-    for axis, (side, first) in enumerate(zip(shape, origin, strict=True)):
-        weights = response_along(weights, axis, side, first)
-    return weights
+def frequency_response(weights: Array, shape: Shape, origin: Shape, is_half: bool = False) -> Array:
+    """The DFT of a kernel wrapped around `shape`, with its entry `origin` at index 0.
+
+    The half is that of a real transform.
+    """
+    for axis in reversed(range(len(shape))):
+        weights = response_along(weights, axis, shape[axis], origin[axis])
+        weights = weights[..., : shape[-1] // 2 + 1] if is_half else weights
+    return np.ascontiguousarray(weights)
 
 
 def response_along(weights: Array, axis: int, side: int, origin: int) -> Array:
     wrapped = np.zeros((*weights.shape[:axis], side, *weights.shape[axis + 1 :]), weights.dtype)
     lags = (np.arange(weights.shape[axis]) - origin) % side
     np.add.at(wrapped.swapaxes(0, axis), lags, weights.swapaxes(0, axis))
-    return scipy.fft.fft(wrapped, axis=axis)
+    return scipy.fft.fft(wrapped, axis=axis, overwrite_x=True)
 
 
 def _separated(weights: Array) -> list[Array]:
