@@ -107,7 +107,8 @@ def _slices_last(op: Operator) -> Operator:
     match split_multiple(op):
         case multiple, [Gradient() as gradient, Gather() as part, *inner]:
             # Every slice's penalty grows to the size of the whole, until they are merged.
-            if part.row_gain and part.shape[1] <= _MOST_SLICES * part.shape[0]:
+            is_second = any(isinstance(factor, Gradient) for factor in inner[:1])
+            if part.row_gain and part.shape[1] <= _MOST_SLICES * part.shape[0] and not is_second:
                 places = part.indices.reshape(gradient.dims)
                 if (whole := _gradient_across(places, gradient.axes, part.shape[1])) is not None:
                     rows = places.reshape(-1) + part.shape[1] * np.arange(len(whole.axes))[:, None]

@@ -197,6 +197,7 @@ def _within_slab(
             )
             rows = outer * (side // 2)
             places = (whole + at, halves + at, halves + at + rows * inner)
-            filter_rows(0, rows, split, *places, side, inner, taps, lags, room)
+            # A literal zero would compile the filters a second time.
+            filter_rows(np.intp(0), rows, split, *places, side, inner, taps, lags, room)
         slab, spare, pieces = out, slab, 2 * pieces if split else pieces // 2
     return slab

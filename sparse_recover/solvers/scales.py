@@ -51,8 +51,10 @@ def _unweighted_size(form: Form, block: int) -> float:
         if term.offset is None or block not in term.maps:
             continue
         if apart := weights_apart(term.maps[block]):
-            weights, op = apart
-            data = term.offset / np.where(weights, weights, np.inf)
+            # A row is faint only if every block's weight on it is, unlike those of optical flow.
+            found = filter(None, map(weights_apart, term.maps.values()))
+            op, heaviest = apart[1], np.max([np.abs(weights) for weights, _ in found], axis=0)
+            data = term.offset / np.where(apart[0], np.copysign(heaviest, apart[0]), np.inf)
             fit = _rough_fit(op, data, form.unknowns[block]) if data.any() else None
             sizes.append(0.0 if fit is None else length(fit))
     return max(sizes)

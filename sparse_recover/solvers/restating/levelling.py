@@ -16,7 +16,7 @@ from sparse_recover.solvers.iterate import Restatement
 
 # The level goes if it leaves less than this share of the data.
 _LEFT = 0.15
-_ROUNDING, _LEAST_GAIN = 1e-15, 0.1
+_ROUNDING, _LEAST_GAIN, _MOST_GROWN = 1e-15, 0.1, 1.01
 
 
 def levelled(form: Form) -> Restatement | None:
@@ -33,15 +33,18 @@ def levelled(form: Form) -> Restatement | None:
         if any(isinstance(term.function, Poisson) for term in fits):
             continue
         ones = form.unknowns[block].zeros() + 1
-        main = max(fits, key=lambda term: term.size)
-        if not (level := _level(form, block, main, ones)):
+        # Seismic data see no level, and a well beside them does.
+        by_size = sorted(fits, key=lambda term: -term.size)
+        levels = ((fit, _level(form, block, fit, ones)) for fit in by_size)
+        main, level = next((pair for pair in levels if pair[1]), (fits[0], 0.0))
+        if not level:
             continue
         if any(_constant_gain(term.maps[block]) > _ROUNDING for term in penalties):
             continue
         background = level * ones
         moved = {t: t.offset - cast(t.maps[block].apply(background), t.is_complex) for t in fits}
         # The level must suit all the data, and not be the reciprocal of a rounding error.
-        is_suited = all(length(offset) <= term.offset_norm for term, offset in moved.items())
+        is_suited = all(length(rest) <= _MOST_GROWN * t.offset_norm for t, rest in moved.items())
         if is_suited and _constant_gain(main.maps[block]) > _LEAST_GAIN:
             return _restatement(form, block, background, moved, boxes)
     return None
