@@ -9,6 +9,7 @@ import numpy as np
 
 import sparse_recover as sr
 from examples.running import run
+from examples.simulation import snr
 from sparse_recover.plot import tiling
 
 
@@ -37,10 +38,9 @@ def main(path=None):
         2, 3, figsize=(12, 6), height_ratios=[1, 3], sharex=True, sharey="row", layout="constrained"
     )
     for (top, bottom), (name, (estimate, basis)) in zip(axes.T, fits.items(), strict=True):
-        snr = 20 * np.log10(np.linalg.norm(call) / np.linalg.norm(estimate - call))
         top.plot(y, color="0.8", linewidth=0.6)
         top.plot(estimate, linewidth=0.6)
-        top.set_title(f"{name}: {snr:.1f} dB")
+        top.set_title(f"{name}: {snr(estimate, call):.1f} dB")
         tiling(basis, bottom, y=estimate).label_outer()
     return figure
 

@@ -9,11 +9,11 @@ import numpy as np
 
 import sparse_recover as sr
 from examples.running import run
+from examples.simulation import snr
 
 
 def title(name, estimate, truth):
-    snr = 20 * np.log10(np.linalg.norm(truth) / np.linalg.norm(estimate - truth))
-    return f"{name}: {snr:.1f} dB"
+    return f"{name}: {snr(estimate, truth):.1f} dB"
 
 
 def main():

@@ -8,6 +8,7 @@ import numpy as np
 
 import sparse_recover as sr
 from examples.running import run
+from examples.simulation import snr
 
 
 def main():
@@ -24,9 +25,8 @@ def main():
     }
     figure, axes = plt.subplots(1, 4, figsize=(13, 3.6), layout="constrained")
     for ax, (name, estimate) in zip(axes, estimates.items(), strict=True):
-        snr = 20 * np.log10(np.linalg.norm(image) / np.linalg.norm(estimate - image))
         ax.imshow(estimate, cmap="gray", vmin=-0.2, vmax=1.2)
-        ax.set(title=f"{name}: {snr:.1f} dB", xticks=[], yticks=[])
+        ax.set(title=f"{name}: {snr(estimate, image):.1f} dB", xticks=[], yticks=[])
     return figure
 
 

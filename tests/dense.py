@@ -53,3 +53,9 @@ def check_operator(op, tolerance=1e-12):
             expected = expected.real if op.real_input else expected
             np.testing.assert_allclose((op.H @ image).ravel(), expected, atol=1e3 * tolerance)
         np.testing.assert_allclose(pickle.loads(pickle.dumps(op)) @ x, image, atol=tolerance)
+
+
+def read_only(array):
+    frozen = array.copy()
+    frozen.flags.writeable = False
+    return frozen

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import sparse_recover as sr
+from tests.dense import read_only
 
 IMAGE = np.random.default_rng(0).integers(0, 200, (16, 18)).astype(float)
 BLUR, RADON = (
@@ -32,12 +33,6 @@ ENTRY_POINTS = {
     "vaguelettes": lambda a: sr.vaguelette_recover(RADON, a),
     "oracle": lambda a: sr.oracle.projection_risk(a, 50),
 }
-
-
-def read_only(array):
-    frozen = array.copy()
-    frozen.flags.writeable = False
-    return frozen
 
 
 HOLDERS = [

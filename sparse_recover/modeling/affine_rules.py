@@ -154,6 +154,8 @@ class AffineReader:
         return affine.then(Diagonal(weights)) if np.ndim(weights) else affine.times(weights)
 
     def _multiplied(self, e: cp.Expression) -> Affine:
+        if e.ndim > 2:
+            return self(_unstacked(e))
         left, right = matrix_factors(e)
         on_left = left.is_constant()
         varying = right if on_left else left
@@ -164,6 +166,23 @@ class AffineReader:
             return self(varying).then(op)
         along = AlongAxis(op, varying.shape, axis=0 if on_left else 1)
         return self(varying).then(along)
+
+
+def _unstacked(e: cp.Expression) -> cp.Expression:
+    """One matrix times each of a stack, as a single product."""
+    left, right = e.args
+    if left.is_constant():
+        return cp.swapaxes(cp.swapaxes(right, -1, -2) @ _repeated_matrix(left).T, -1, -2)
+    rows = cp.reshape(left, (-1, left.shape[-1]), order="C")
+    return cp.reshape(rows @ _repeated_matrix(right), e.shape, order="C")
+
+
+def _repeated_matrix(stack: cp.Expression) -> Array:
+    is_broadcast = isinstance(stack, cp.broadcast_to) and stack.args[0].ndim == 2
+    matrices = dense_value(stack.args[0] if is_broadcast else stack).reshape(-1, *stack.shape[-2:])
+    if (matrices != matrices[0]).any():
+        raise UnknownAtomError("a product with a stack of different matrices")
+    return matrices[0]
 
 
 def _full_convolution(kernel: Array, size: int) -> Operator:

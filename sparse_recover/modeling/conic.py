@@ -138,6 +138,9 @@ def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequen
         case fn.Norm1Ball():
             top, norm = total(scale * f.norm.weights, norms(f.norm.group))
             return 0, 0, [norm <= f.radius / top] if top else []
+        case fn.SortedNorm1():
+            top = f.weights[0]
+            return scale * top, cp.dotsort(norms(f.group), f.weights[f.weights > 0] / top), []
         case fn.NormInf():
             return scale * f.weight, cp.max(norms(f.group)), []
         case fn.Bounded():

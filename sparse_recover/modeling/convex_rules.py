@@ -42,6 +42,7 @@ from sparse_recover.solvers.functions import (
     Norm2,
     NormInf,
     NuclearNorm,
+    SortedNorm1,
 )
 from sparse_recover.solvers.functions.base import Weights, compact
 
@@ -198,6 +199,22 @@ def _(e: Any, weights: Any) -> Pieces:
 @rule(cp.normNuc)
 def _(e: Any, weights: Any) -> Pieces:
     yield Piece(NuclearNorm(weights, e.args[0].shape[0]), e.args[0])
+
+
+@rule(cp.sum_largest)
+@rule(cp.dotsort)
+def _(e: Any, weights: Any) -> Pieces:
+    if e.size > 1 or not isinstance(sizes := unordered(e.args[0]), cp.abs | Pnorm):
+        raise UnknownAtomError(e)
+    grouped, group = as_groups(sizes)
+    if isinstance(e, cp.dotsort):
+        given = dense_value(e.args[1]).ravel()
+        falling = -np.sort(-np.pad(given, (0, sizes.size - given.size)))
+    else:
+        falling = np.clip(e.k - np.arange(sizes.size), 0.0, 1.0)
+    if (falling == falling[0]).all():
+        return read(sizes, weights * falling[0])
+    return iter([Piece(SortedNorm1(weights * falling, group), grouped)])
 
 
 @rule(cp.norm_inf)

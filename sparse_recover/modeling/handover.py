@@ -12,20 +12,20 @@ from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.given import has_short_rows, stored_matrix
 from sparse_recover.operators.lowering import estimate_nonzeros, real_matrix
 from sparse_recover.solvers.form import Form, Term
-from sparse_recover.solvers.functions import Budget
+from sparse_recover.solvers.functions import Budget, NuclearNorm, SortedNorm1
 
 # At a step for each sixty entries, waiting costs half of what a dense matrix costs a conic solver.
 _LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
 _SMALL = 2_000_000
 _MOST_UNKNOWNS, _MOST_WORK = 20_000, 3e8
 _MOST_TAPS, _MOST_PROBED = 25, 5000
-# A semidefinite cone costs the sixth power of its side.
+# A semidefinite cone costs the sixth power of its side, and a sorted norm has a square of rows.
 _WIDEST_CONE = 100
 
 
 def patience(form: Form) -> int | None:
     """The iterations that a first-order method gets before a conic solver may try, if one may."""
-    if any(_cone_side(term) > _WIDEST_CONE for term in form.terms):
+    if any(map(_is_too_wide, form.terms)):
         return None
     if _is_small(form):
         return max(_LEAST_PATIENCE, sum(map(_dense_entries, _operators(form))) // _ENTRIES_PER_STEP)
@@ -69,8 +69,13 @@ def _pattern(op: Operator) -> Any:
     return real_matrix(op, False, False) if isinstance(op, Blur) else op.sparse_matrix()
 
 
-def _cone_side(term: Term) -> int:
-    return f.rows + term.size // f.rows if (f := term.nuclear_norm) else 0
+def _is_too_wide(term: Term) -> bool:
+    match term.loss:
+        case NuclearNorm(rows=rows):
+            return rows + term.size // rows > _WIDEST_CONE
+        case SortedNorm1(weights=weights):
+            return np.unique(weights).size * weights.size > _WIDEST_CONE**2
+    return False
 
 
 def _is_small(form: Form) -> bool:

@@ -1,5 +1,7 @@
 """The axes that a picture goes on."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:

@@ -1,5 +1,7 @@
 """Draw how a solve converged, and how coefficients move along a path."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,5 +1,7 @@
 """Draw how an adapted basis or frame divides time and frequency."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -23,6 +23,7 @@ from sparse_recover.solvers.functions import (
     Norm1Ball,
     Norm2Ball,
     NuclearNorm,
+    SortedNorm1,
 )
 
 
@@ -92,14 +93,15 @@ class Term:
         )
 
     @property
-    def lowers_rank(self) -> bool:
-        return self.nuclear_norm is not None and self.is_direct and self.offset is None
+    def cuts_by_rank(self) -> bool:
+        """Whether it zeroes a block's own least entries or singular values."""
+        is_ranked = isinstance(self.loss, NuclearNorm | SortedNorm1)
+        return is_ranked and self.is_direct and self.offset is None
 
     @property
-    def nuclear_norm(self) -> NuclearNorm | None:
-        """The function, or the one that it bounds, if that is a nuclear norm."""
-        f = self.function.loss if isinstance(self.function, Budget) else self.function
-        return f if isinstance(f, NuclearNorm) else None
+    def loss(self) -> Function:
+        """The function, or the one that it bounds."""
+        return self.function.loss if isinstance(self.function, Budget) else self.function
 
     @property
     def has_cost(self) -> bool:
@@ -189,7 +191,7 @@ class Form:
         grouping = (k for k, term in own if term.is_grouping)
         # Meeting an equality exactly would spoil a low rank anyway.
         ranked = own if not any(term.is_equality for _, term in own) else ()
-        return next(chain(shaping, grouping, (k for k, t in ranked if t.lowers_rank)), None)
+        return next(chain(shaping, grouping, (k for k, t in ranked if t.cuts_by_rank)), None)
 
     @property
     def is_penalised_fit(self) -> bool:

@@ -10,7 +10,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 import sparse_recover as sr
-from tests.dense import dense, random_array
+from tests.dense import dense, random_array, read_only
 
 M = [[1, 0, 1], [0, 1, 1]]
 RUNNING_SUM = scipy.sparse.linalg.LinearOperator(
@@ -132,12 +132,6 @@ def test_dantzig_agrees_with_the_linear_program_on_measured_data(data_folder, na
         [(0, None)] * (2 * columns) + [(None, None)] * rows,
     )
     assert sr.dantzig(A, y, bound=bound).value == pytest.approx(program.fun, rel=1e-6)
-
-
-def read_only(array):
-    array = array.copy()
-    array.flags.writeable = False
-    return array
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 import scipy.sparse
 
 import sparse_recover as sr
+from tests.conic import check
 from tests.dense import random_array
-from tests.modeling.test_vocabulary import check
 from tests.models import BLUR, COUNTS, SHAPE, WEIGHTS
 
 TARGET, SEEN = random_array(SHAPE, seed=7), WEIGHTS > 1

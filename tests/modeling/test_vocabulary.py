@@ -6,38 +6,11 @@ import pylops
 import pytest
 
 import sparse_recover as sr
+from tests.conic import TOL, check, conic_optimum
 from tests.dense import random_array
 from tests.models import MODELS, OTHER_MODELS, REAL_MODELS, SHAPE, instruments, measure
 
-TOL = 1e-6
 INSTRUMENTS = instruments()
-
-
-def conic_optimum(problem):
-    return problem.solve("CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
-
-
-def dual_function(problem):
-    """The least of the Lagrangian near the answer: the optimum, if the duals are right."""
-    lagrangian = problem.objective.expr
-    for constraint in problem.constraints:
-        priced = cp.sum(cp.multiply(np.conj(constraint.dual_value), constraint.expr))
-        lagrangian += cp.real(priced) if priced.is_complex() else priced
-    near = [cp.abs(v - v.value) <= 0.02 for v in problem.variables()]
-    return cp.Problem(cp.Minimize(lagrangian), near).solve("CLARABEL")
-
-
-def check(objective, constraints, solver="matrix-free"):
-    problem = cp.Problem(cp.Minimize(objective), constraints)
-    result = sr.solve(problem, solver=solver, tol=TOL)
-    assert result.status == problem.status == "optimal"
-    assert result.value == problem.value
-    assert result.gap <= TOL
-    for constraint in constraints:
-        assert np.max(constraint.violation()) <= 10 * TOL
-    if constraints:
-        assert dual_function(problem) == pytest.approx(result.value, rel=1e-4)
-    assert result.value == pytest.approx(conic_optimum(problem), rel=TOL)
 
 
 @pytest.mark.parametrize("instrument", ["fourier", "matrix", "blur"])
@@ -207,3 +180,25 @@ def test_counts_that_are_mostly_or_wholly_zero(first):
         result = sr.solve(problem, warm_start=False)
         assert result.x == pytest.approx(counts / 2, abs=0.05)
         assert problem.value == result.value
+
+
+def test_slope_on_an_identity_has_its_closed_form_and_exact_zeros():
+    x = cp.Variable(4)
+    objective = cp.sum_squares(x - [8, -6, 0.5, 7.5]) / 2 + cp.dotsort(cp.abs(x), [1, 2, 3, 4])
+    result = sr.solve(cp.Problem(cp.Minimize(objective)), solver="matrix-free", tol=1e-9)
+    assert result.x == pytest.approx([4.25, -4, 0, 4.25], abs=1e-4)
+    assert result.x[2] == 0
+
+
+def test_tv_along_some_axes_is_the_sum_over_the_slices():
+    film = random_array((5, 3, 4))
+    each = sum(sr.tv(film[:, frame]).value for frame in range(3))
+    assert sr.tv(film, axes=(2, 0)).value == pytest.approx(each)
+
+
+@pytest.mark.parametrize("shape", [(5, 5), (5,)])
+@pytest.mark.parametrize("product", [lambda M, x: x @ M, lambda M, x: M @ x])
+def test_a_matrix_multiplies_each_slice_of_a_volume(product, shape):
+    x = cp.Variable((3, 5, 5))
+    seen = product(random_array(shape), x)
+    check(cp.sum_squares(seen - random_array(seen.shape, seed=1)) + sr.tv(x, axes=(0, 1)), [])

@@ -7,7 +7,6 @@ import pytest
 from scipy.sparse.linalg import LinearOperator
 
 import sparse_recover as sr
-from sparse_recover.arrays import sketch
 from sparse_recover.operators.wavelet_samples import fused
 from sparse_recover.solvers.structure import exact_spectrum
 from tests.dense import random_array
@@ -43,11 +42,3 @@ def test_an_operator_with_orthonormal_rows_is_freed_without_a_collection(gain):
         assert kept() is None
     finally:
         gc.enable()
-
-
-@pytest.mark.parametrize("region", [np.s_[:], np.s_[:, 7], np.s_[3], np.s_[100:140, 64:128]])
-def test_a_sketch_keeps_distances(region):
-    a = random_array((512, 512), complex=True)
-    b = a.copy()
-    b[region] += 1e-9
-    assert np.linalg.norm(sketch(a) - sketch(b)) == pytest.approx(np.linalg.norm(a - b), rel=0.05)

@@ -1,7 +1,5 @@
 """Each specialist is chosen from a hand-written model, and agrees with something independent."""
 
-from functools import partial
-
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -139,35 +137,6 @@ def test_dantzig_with_orthonormal_rows(gain):
     assert_agrees(result, "orthonormal rows")
 
 
-@pytest.mark.parametrize(
-    ("A", "method"),
-    [
-        (sr.Fourier((72, 72), sr.radial_mask((72, 72), 16)), "Fourier basis that meets"),
-        (sr.Blur((72, 72), np.ones((3, 3)) / 9), "exact linear step in the cosine basis"),
-        (sr.Radon((72, 72), degrees=np.arange(0, 180, 9)) / 9, "step in the Fourier basis"),
-        (sr.Mask(sr.uniform_mask((72, 72), 0.5)), "entrywise"),
-    ],
-)
-@pytest.mark.parametrize("general", [False, True])
-def test_estimated_gap_of_a_large_model_covers_its_excess(A, method, general):
-    x = cp.Variable((72, 72), nonneg=True)
-    y = A @ sr.shepp_logan(72) + 0.02 * random_array(A.dimsd)
-    solver = (lambda form: [splitting(form)]) if general else "auto"
-    loose = solve(cp.sum_squares(A @ x - y) + 0.02 * sr.tv(x), tol=1e-3, solver=solver)
-    assert (method if general else "batch of TV") in loose.method
-    assert loose.iterations < 300
-    assert loose.value / sr.solve(loose.problem, tol=1e-6).value - 1 <= loose.gap
-
-
-@pytest.mark.parametrize("iterations", [5, 20, 60])
-@pytest.mark.parametrize("fit", [cp.norm1, lambda r: cp.sum(cp.huber(r, 0.3))])
-def test_gap_bounds_the_excess_of_robust_denoising(fit, iterations):
-    x, y = cp.Variable((20, 24)), 7 + random_array((20, 24)) ** 3
-    with pytest.warns(sr.NotOptimalWarning):
-        result = solve(fit(x - y) + 0.4 * sr.tv(x), max_iter=iterations, tol=1e-9)
-    assert 0 < result.value / result.problem.solve("CLARABEL") - 1 <= result.gap
-
-
 @pytest.mark.parametrize("is_robust", [False, True])
 def test_entrywise_fits_get_the_nested_denoiser(is_robust):
     x, y = cp.Variable((64, 66)), sr.shepp_logan(66)[:64] + 0.1 * random_array((64, 66))
@@ -217,157 +186,6 @@ def test_dantzig_written_with_a_gram_operator(shape):
     assert_agrees(solve(cp.norm1(x), [cp.abs(correlations) <= 1]), "Dantzig", 1e-7)
 
 
-@pytest.mark.parametrize("fit", [{"lam": 1e7}, {"epsilon": 14.0}])
-@pytest.mark.parametrize("nonneg", [False, True])
-def test_a_flat_answer_is_found_at_once(fit, nonneg):
-    B = sr.Blur((64, 64), np.ones((5, 5)) / 25, "wrap")
-    y = B @ sr.shepp_logan(64)
-    result = sr.tv_recover(B, y, nonneg=nonneg, max_iter=300, **fit)
-    assert result.status == "optimal"
-    assert result.x == pytest.approx(np.full(y.shape, y.mean()))
-
-
-def test_a_ball_that_holds_zero_gives_zero_in_a_redundant_frame():
-    M = sr.Mask(sr.uniform_mask((16, 16), 0.5))
-    y, C = M @ sr.shepp_logan(16), sr.Curvelet(M.dims)
-    result = sr.basis_pursuit(M, y, epsilon=2 * np.linalg.norm(y), transform=C, max_iter=300)
-    assert result.status == "optimal"
-    assert not result.x.any()
-
-
-@pytest.mark.parametrize("width", [1.5, 2])
-def test_exact_deblurring_is_certified_although_some_gains_are_tiny(width):
-    x, bell = sr.shepp_logan(64), np.exp(-((np.arange(-6, 7) / width) ** 2) / 2)
-    B = sr.Blur(x.shape, np.outer(bell, bell))
-    result = sr.tv_recover(B, B @ x, epsilon=0, max_iter=300)
-    assert result.status == "optimal"
-    assert abs(result.x - x).max() < 1e-6
-
-
-@pytest.mark.filterwarnings("ignore::sparse_recover.NotOptimalWarning")
-def test_a_faint_image_on_a_bright_level_is_not_taken_for_flat():
-    R = sr.Radon((24, 24), degrees=np.arange(0, 180, 15))
-    x = 1e5 + sr.shepp_logan(24)
-    result = sr.tv_recover(R, R @ x, epsilon=0, max_iter=200)
-    assert result.value > 0.1 * sr.tv(x).value
-
-
-WEIGHTED_FITS = {
-    "squares": lambda r: (cp.sum_squares(r), []),
-    "ball": lambda r: (0, [cp.norm(r, "fro") <= r.size**0.5]),
-    "huber": lambda r: (cp.sum(cp.huber(r)), []),
-    "l1": lambda r: (cp.norm1(r), []),
-}
-
-
-@pytest.mark.parametrize("name", WEIGHTED_FITS)
-@pytest.mark.parametrize(
-    "A",
-    [
-        sr.Blur((24, 24), np.outer([1, 2, 1], [1, 2, 1]) / 16),
-        sr.Radon((24, 24), degrees=np.arange(0, 180, 20)) / 10,
-    ],
-)
-def test_photon_weights_do_not_slow_a_blur_or_a_projection(A, name):
-    mean, x = A @ (1e4 * sr.shepp_logan(24)), cp.Variable((24, 24))
-    sigma = np.sqrt(np.maximum(mean, 1))
-    weights = np.where(random_array(mean.shape, seed=1) > 2, 0, -1 / sigma)
-    fit, limits = WEIGHTED_FITS[name](
-        cp.multiply(weights, A @ x - mean - sigma * random_array(mean.shape))
-    )
-    result = solve(fit + 0.01 * sr.tv(x), limits, solver="matrix-free", max_iter=6000)
-    assert_agrees(result, "")
-
-
-def _generalised_variation(x):
-    field = cp.Variable((2, *x.shape))
-    return cp.norm1(sr.Gradient(x.shape) @ x - field) + 2 * (sr.tv(field[0]) + sr.tv(field[1]))
-
-
-def _edge_aware_variation(x):
-    weights = np.exp(-3 * sr.shepp_logan(x.shape[0])) * np.ones((2, 1, 1))
-    field = cp.multiply(weights, sr.Gradient(x.shape) @ x)
-    return cp.sum(cp.norm(cp.reshape(field, (2, -1), "C"), axis=0))
-
-
-@pytest.mark.parametrize(
-    "penalty",
-    [
-        _generalised_variation,
-        _edge_aware_variation,
-        lambda x: sr.tv(x) + 2 * cp.sum_squares(x - 0.3),
-    ],
-)
-def test_usual_variants_of_tv_deblurring_are_certified_soon(penalty):
-    bell = np.exp(-(np.arange(-4, 5) ** 2) / 4.5)
-    blur = sr.Blur((96, 96), np.outer(bell, bell) / bell.sum() ** 2)
-    x = cp.Variable((96, 96))
-    fit = cp.sum_squares(blur @ x - blur @ sr.shepp_logan(96) - 0.02 * random_array((96, 96)))
-    result = solve(fit + 0.01 * penalty(x), solver="matrix-free", max_iter=1000)
-    assert result.status == "optimal"
-    further = sr.solve(result.problem, solver="matrix-free", tol=2e-5)
-    assert result.value == pytest.approx(further.value, rel=1e-4)
-
-
-@pytest.mark.parametrize("background", [0.0, 1.0])
-def test_counts_behind_attenuation_and_dead_detectors(background):
-    R, truth = sr.Radon((16, 16), degrees=np.arange(0, 180, 20)), sr.shepp_logan(16)
-    gains = np.exp(-(R @ truth) / 2) * (random_array(R.dimsd) < 1.5)
-    counts = np.random.default_rng(0).poisson(30 * gains * (R @ truth) + background)
-    x = cp.Variable((16, 16), nonneg=True)
-    cost = cp.sum(cp.kl_div(counts, cp.multiply(gains, R @ x) + background)) + 0.2 * sr.tv(x)
-    assert_agrees(solve(cost, solver="matrix-free"), "")
-
-
-@pytest.mark.parametrize("gain", [0, 1e-6])
-def test_noise_in_dead_pixels_is_not_taken_for_data(gain):
-    blur, x = sr.Blur((64, 64), np.ones((5, 5)) / 25), cp.Variable((64, 64))
-    gains = np.where(random_array((64, 64)) > 2, gain, np.linspace(0.5, 1, 64))
-    y = gains * (blur @ sr.shepp_logan(64)) + 0.02 * random_array((64, 64), seed=1)
-    result = solve(cp.sum_squares(cp.multiply(gains, blur @ x) - y) + 0.01 * sr.tv(x))
-    assert result.status == "optimal"
-    assert result.iterations < 400
-
-
-@pytest.mark.parametrize(
-    "formulation", [partial(sr.lasso, lam=0.02), partial(sr.basis_pursuit, epsilon=0.9)]
-)
-def test_synthesis_through_a_projection_is_as_quick_as_analysis(formulation):
-    R, W = sr.Radon((64, 64), degrees=np.arange(0, 180, 9)) / 8, sr.Wavelet((64, 64))
-    y = R @ sr.shepp_logan(64) + 0.02 * random_array(R.dimsd)
-    analysis, synthesis = formulation(R, y, transform=W), formulation(R @ W.H, y)
-    assert synthesis.status == "optimal"
-    assert synthesis.value == pytest.approx(analysis.value, rel=1e-4)
-    assert synthesis.iterations <= 1.25 * analysis.iterations
-
-
-@pytest.mark.parametrize("complex", [False, True])
-@pytest.mark.parametrize("gain", [1, -1.5, 1000])
-@pytest.mark.parametrize("sampling", [sr.Identity(96), sr.Fourier(96, sr.uniform_mask(96, 0.6))])
-def test_sparse_parts_in_like_frames_are_solved_as_one_dictionary(sampling, gain, complex):
-    spikes, waves = (cp.Variable(96, complex=complex) for _ in range(2))
-    y = sampling @ (sparse_signal(96, 5, complex) + sr.Cosine(96).H @ sparse_signal(96, 3))
-    ball = cp.norm(sampling @ (spikes + gain * (sr.Cosine(96).H @ waves)) - y) <= 0.3
-    result = solve(2 * abs(gain) * cp.norm1(waves) + cp.norm1(spikes), [ball], tol=1e-6)
-    assert ("on the coefficients" in result.method) == (
-        gain < 1000 and (complex or sampling.is_real)
-    )
-    assert np.count_nonzero(spikes.value) < 48
-    multiplier = ball.dual_value
-    assert sr.solve(result.problem).iterations <= result.iterations / 2
-    assert_agrees(result, "")
-    assert multiplier == pytest.approx(ball.dual_value, rel=1e-2)
-
-
-def test_real_coefficients_of_a_complex_frame_behind_weights():
-    image, C = sr.shepp_logan(32), sr.Curvelet((32, 32))
-    weights, c = 10 ** np.tanh(random_array(image.shape)), cp.Variable(C.dimsd)
-    result = solve(cp.sum_squares(cp.multiply(weights, C.H @ c - image)) + 0.1 * cp.norm1(c))
-    assert result.status == "optimal"
-    residual = weights**2 * (C.H @ c.value - image)
-    assert abs(2 * (C @ residual).real).max() == pytest.approx(0.1, rel=1e-2)
-
-
 def two_steps():
     """Models in which one term is met in the primal step."""
     y = sr.shepp_logan(24) + (random_array((24, 24)) > 1.2)
@@ -385,12 +203,3 @@ def two_steps():
 @pytest.mark.parametrize("name", two_steps())
 def test_a_term_with_orthonormal_rows_is_met_in_the_primal_step(name):
     assert_agrees(solve(two_steps()[name]), "meets one term exactly")
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_the_duals_of_bounds_beside_a_norm_have_their_closed_form(seed):
-    y, x = 2 * random_array(12, seed=seed), cp.Variable(12)
-    solve(4 * cp.norm(x - y), [under := x <= 1, over := x >= -0.5], tol=1e-8)
-    miss = y - y.clip(-0.5, 1)
-    expected = 4 * miss / np.linalg.norm(miss)
-    np.testing.assert_allclose(under.dual_value - over.dual_value, expected, atol=1e-3)

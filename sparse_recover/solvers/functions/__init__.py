@@ -7,6 +7,7 @@ from sparse_recover.solvers.functions.entrywise import Bounded, Norm1, Norm1Ball
 from sparse_recover.solvers.functions.euclidean import Norm2, Norm2Ball, SumSquares
 from sparse_recover.solvers.functions.losses import Hinge, Huber, Poisson, SquaredHinge
 from sparse_recover.solvers.functions.nuclear import NuclearNorm
+from sparse_recover.solvers.functions.ranked import SortedNorm1
 
 __all__ = [
     "Bounded",
@@ -23,6 +24,7 @@ __all__ = [
     "NormInf",
     "NuclearNorm",
     "Poisson",
+    "SortedNorm1",
     "SquaredHinge",
     "SumSquares",
 ]

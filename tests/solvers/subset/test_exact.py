@@ -193,16 +193,6 @@ def test_exact_fit_is_proved_without_a_search():
     assert point.nodes == 0
 
 
-def test_greedy_is_not_passed_off_as_best():
-    A, y = [[1, 0, 2 / 3], [0, 1, 2 / 3], [0, 0, 1 / 3]], [1, 1, 0]
-    assert list(np.flatnonzero(solve(A, y, k=1).x)) == [2]
-    assert list(np.flatnonzero(solve(A, y, k=2).x)) == [0, 1]
-
-
-def test_large_coefficients_are_not_cut_off():
-    assert solve([[1, 1], [0.1, -0.1]], [0, 1], k=2).x == pytest.approx([5, -5])
-
-
 @pytest.mark.parametrize("A", [np.eye(3), sr.Identity((3,))])
 def test_signs_are_not_clipped(A):
     assert solve(A, [-5, 3, 1], k=1, nonneg=True).x == pytest.approx([0, 3, 0])

@@ -3,16 +3,11 @@ import pandas as pd
 import pytest
 
 from sparse_recover.solvers.subset import SubsetProblem, branch_and_bound
+from tests.dense import read_only
 from tests.solvers.subset.cases import last
 
 A = np.array([[3, 0, 1, 2], [1, 4, 1, 0], [0, 1, 5, 2], [2, 2, 0, 1], [1, 0, 0, 3]], float)
 Y = np.array([4, 1, 7, 2, 5], float)
-
-
-def read_only(array):
-    array = array.copy()
-    array.flags.writeable = False
-    return array
 
 
 @pytest.mark.parametrize(
