@@ -11,6 +11,7 @@ from sparse_recover.estimators.search import least_on_log_scale
 
 # How far a covariance may be from symmetric or from positive, relative to its size.
 _ROUNDING = 1e-6
+_MOST_DECOMPOSED = 10_000
 
 
 def wiener_filter(
@@ -19,7 +20,7 @@ def wiener_filter(
     """The best linear estimate of a random signal of mean zero, seen in white noise.
 
     Args:
-        covariance: the signal's covariance matrix, its samples in C order.
+        covariance: the signal's covariance matrix, for up to 10,000 samples in C order.
         spectrum: instead, for a stationary signal, E|fftn(signal, norm="ortho")|².
         sigma: the noise's standard deviation; by default its maximum-likelihood estimate.
 
@@ -33,6 +34,11 @@ def wiener_filter(
         powers = _non_negative(as_shaped(spectrum, "spectrum", y.shape, "y", real=True), "spectrum")
         coefficients = scipy.fft.fftn(y, norm="ortho")
         estimate = scipy.fft.ifftn(_wiener_shrink(coefficients, powers, sigma), norm="ortho")
+    elif y.size > _MOST_DECOMPOSED:
+        raise ValueError(
+            f"covariance is decomposed as a dense matrix, for up to {_MOST_DECOMPOSED:,} samples; "
+            f"y has {y.size:,}. Filter it in pieces, or pass a stationary signal's spectrum."
+        )
     else:
         matrix = as_shaped(covariance, "covariance", (y.size, y.size), "the covariance of y")
         if np.abs(matrix - matrix.conj().T).max() > _ROUNDING * np.abs(matrix).max():

@@ -2,6 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.sparse
 from numpy.testing import assert_allclose
 from scipy.interpolate import make_smoothing_spline
 
@@ -144,3 +145,8 @@ def test_shorter_blocks_follow_a_sudden_drop_better():
     dyadic, short = (sr.block_james_stein(y, 1, growth=growth) for growth in (2, 1.11))
     assert np.sum((short - theta) ** 2) < 0.8 * np.sum((dyadic - theta) ** 2)
     assert_allclose(sr.block_james_stein(y, 1, cutoff=4096), dyadic * (np.arange(8192) < 4096))
+
+
+def test_a_huge_sparse_covariance_is_refused_before_it_is_made_dense():
+    with pytest.raises(ValueError, match="up to 10,000 samples"):
+        sr.wiener_filter(np.ones(200_000), covariance=scipy.sparse.eye_array(200_000), sigma=1)
