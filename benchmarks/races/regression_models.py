@@ -6,9 +6,11 @@ import celer
 import cvxpy as cp
 import numpy as np
 import scipy.sparse
+import scipy.stats
 import skglm
 import skglm.experimental
 import sklearn.linear_model
+import sortedl1
 
 import sparse_recover as sr
 from benchmarks import imaging
@@ -44,7 +46,7 @@ def race(name, A, y, objective, peers):
 
     def seconds(build):
         def solve(tolerance):
-            return build(tolerance).fit(A, y).coef_.T
+            return build(tolerance).fit(A, y).coef_.T.reshape(shape)
 
         return seconds_when_accurate(solve, lambda x: error(x) <= ACCURACY)
 
@@ -109,6 +111,15 @@ def dense(rows, columns, nonzeros, share):
         y,
         lambda r, x: cp.norm(r) + root_lam * cp.norm1(x),
         estimators("SqrtLasso", root_lam, among=[skglm.experimental]),
+    )
+    quantiles = scipy.stats.norm.isf(0.05 * np.arange(1, columns + 1) / columns)
+    falling = lam * quantiles / quantiles[0]
+    yield race(
+        "SLOPE",
+        A,
+        y,
+        lambda r, x: squares(r) + cp.dotsort(cp.abs(x), falling),
+        estimators("Slope", falling, 1 / rows, among=[sortedl1]),
     )
 
 

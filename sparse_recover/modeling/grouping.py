@@ -13,14 +13,26 @@ from sparse_recover.operators.algebra import Identity, split_multiple
 from sparse_recover.operators.gradient import Gradient
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.solvers.form import Term
-from sparse_recover.solvers.functions import Norm1, Norm2, SumSquares
+from sparse_recover.solvers.functions import Norm1, Norm2, SortedNorm1, SumSquares
 from sparse_recover.solvers.functions.base import compact
 
 # Of two fits, one may be met exactly in its own basis.
 _LEAST_JOINED = 3
 
 
-def with_groups_joined(penalties: Sequence[Term]) -> list[Term]:
+def with_loops_joined(penalties: Sequence[Term]) -> list[Term]:
+    """The same sum, in as few terms as its structure allows."""
+    for step in (
+        _with_groups_joined,
+        _with_variations_joined,
+        _with_ranks_joined,
+        _with_fits_joined,
+    ):
+        penalties = step(penalties)
+    return list(penalties)
+
+
+def _with_groups_joined(penalties: Sequence[Term]) -> list[Term]:
     """The same sum, with one term for the norms of all slices of a length, as in a group lasso."""
     alike: dict[tuple[int, int, bool], list[tuple[Term, float, Array]]] = defaultdict(list)
     terms = []
@@ -40,7 +52,7 @@ def with_groups_joined(penalties: Sequence[Term]) -> list[Term]:
     return terms
 
 
-def with_variations_joined(penalties: Sequence[Term]) -> list[Term]:
+def _with_variations_joined(penalties: Sequence[Term]) -> list[Term]:
     """The same sum, with one term for the TV of all slices of a shape, as of a film's frames."""
     alike: dict[Any, list[Any]] = defaultdict(list)
     terms = []
@@ -65,7 +77,26 @@ def with_variations_joined(penalties: Sequence[Term]) -> list[Term]:
     return terms
 
 
-def with_fits_joined(penalties: Sequence[Term]) -> list[Term]:
+def _with_ranks_joined(penalties: Sequence[Term]) -> list[Term]:
+    """The same sum, with one sorted norm for the sums of the largest entries, and of all."""
+    ranked = (t for t in penalties if isinstance(t.function, SortedNorm1) and t.offset is None)
+    if (first := next(ranked, None)) is None or first.sole is None:
+        return list(penalties)
+    (block, op), group = first.sole, first.function.group
+    total: Any = 0.0
+    others = []
+    for term in penalties:
+        match term.function, term.offset, term.sole:
+            case SortedNorm1(weights=weights) | Norm1(weights=float(weights)), None, (k, own) if (
+                k == block and term.function.group == group and own.same_as(op)
+            ):
+                total += weights
+            case _:
+                others.append(term)
+    return [replace(first, function=SortedNorm1(total, group)), *others]
+
+
+def _with_fits_joined(penalties: Sequence[Term]) -> list[Term]:
     """The same sum, with one term for alike squared misfits, as of each coil or each trace.
 
     Apart, each would shorten the step as if it saw what all the others do.

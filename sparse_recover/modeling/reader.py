@@ -24,11 +24,7 @@ from sparse_recover.modeling.convex_rules import (
     read,
 )
 from sparse_recover.modeling.epigraphs import Cap, caps
-from sparse_recover.modeling.grouping import (
-    with_fits_joined,
-    with_groups_joined,
-    with_variations_joined,
-)
+from sparse_recover.modeling.grouping import with_loops_joined
 from sparse_recover.modeling.tree import holds_operator
 from sparse_recover.solvers.form import Form, InfeasibleError, Term, Unknown
 from sparse_recover.solvers.functions import (
@@ -109,7 +105,7 @@ class _Reader:
 
     def add_objective(self, objective: cp.Expression, sign: float) -> None:
         self._add_pieces(read(objective, sign), is_inside=False)
-        self.terms = with_fits_joined(with_variations_joined(with_groups_joined(self.terms)))
+        self.terms = with_loops_joined(self.terms)
 
     def _add_pieces(self, pieces: Iterable[Piece | Linear | Larger], is_inside: bool) -> None:
         for piece in pieces:

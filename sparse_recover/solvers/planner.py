@@ -15,6 +15,7 @@ from sparse_recover.solvers.explicit.factor import is_large_and_sparse
 from sparse_recover.solvers.explicit.flat_matrices import with_matrices_hidden
 from sparse_recover.solvers.explicit.planning import working_sets, working_sets_in_basis
 from sparse_recover.solvers.explicit.regression import block_descent
+from sparse_recover.solvers.explicit.slope import slope_steps
 from sparse_recover.solvers.explicit.spike_finish import with_spike_finish
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.functions import Norm2Ball
@@ -39,6 +40,7 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     exact = working_sets(form) or working_sets_in_basis(form)
     is_sparse = bool(exact) and is_large_and_sparse(stored_matrix(form.terms[-1].maps[0]))
     descent = block_descent(form, tol) if not exact or is_sparse else None
+    descent = descent or slope_steps(form, tol)
     if exact and is_sparse and _has_noise_ball(form):
         opening, exact = exact.paused_after(_FEW_ITERATES)
         yield opening

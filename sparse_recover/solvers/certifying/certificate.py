@@ -40,6 +40,7 @@ from sparse_recover.solvers.functions import (
     Norm1Ball,
     Norm2Ball,
     NormInf,
+    SortedNorm1,
     SumSquares,
 )
 from sparse_recover.solvers.functions.groups import group_norms
@@ -189,7 +190,7 @@ class Certifier:
         bound = math.inf
         if 1 < stretch < math.inf and is_simple and not (unabsorbed or form.linear):
             bound = self._true_bound(readings, stationary, stretch)
-            if _is_classic(form):
+            if bound <= EXACT * total or _is_classic(form):
                 self._stretch = stretch
                 return bound
             # The estimate clips the absorbers' duals in place.
@@ -316,7 +317,7 @@ def _is_classic(form: Form) -> bool:
     fits = [t for t in form.terms if t.offset is not None or _bounds_an_image(t)]
     penalties = (term.function for term in form.terms if term not in fits)
     has_fit = any(isinstance(t.function, SumSquares | Norm2Ball | Bounded | Box) for t in fits)
-    return has_fit and all(isinstance(f, Norm1 | Norm1Ball | Box) for f in penalties)
+    return has_fit and all(isinstance(f, Norm1 | SortedNorm1 | Norm1Ball | Box) for f in penalties)
 
 
 def _bounds_an_image(term: Term) -> bool:
