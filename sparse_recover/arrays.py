@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
@@ -73,6 +74,17 @@ def inner(a: Array, b: Array) -> float:
 def length(a: Array) -> float:
     """The Euclidean norm of all the entries."""
     return math.sqrt(inner(a, a))
+
+
+def summed(parts: Iterable[Array]) -> Array:
+    """Their sum, written over the first."""
+    return functools.reduce(operator.iadd, parts)
+
+
+def around_middle(shape: Shape, sides: Iterable[int]) -> tuple[slice, ...]:
+    """The block of these sides, or as much as fits, whose middle is at n // 2."""
+    pairs = zip(shape, sides, strict=True)
+    return tuple(slice(max(n // 2 - k // 2, 0), n // 2 + (k + 1) // 2) for n, k in pairs)
 
 
 def rms(values: Array) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.fft
 import scipy.sparse.linalg
 
-from sparse_recover.arrays import Array, Shape
+from sparse_recover.arrays import Array, Shape, around_middle
 from sparse_recover.checks import as_mask, as_shaped
 from sparse_recover.operators.nonuniform import NonuniformFourier, as_points
 
@@ -30,7 +30,7 @@ def block_on_grid(kspace: Array, mask: Any, shape: Shape, centered: bool, most: 
         kspace = np.zeros((len(kspace), *shape), samples.dtype)
         kspace[:, mask] = samples
     power = (abs(kspace / abs(kspace).max()) ** 2).sum(axis=0) * mask
-    middle = _around_middle(shape, [min(_LEAST_SIDE, max(1, n // 4)) for n in shape])
+    middle = around_middle(shape, [min(_LEAST_SIDE, max(1, n // 4)) for n in shape])
     powers = power[middle].sum(), np.fft.fftshift(power)[middle].sum()
     if powers[centered] > 10 * powers[not centered]:
         raise ValueError(
@@ -76,7 +76,7 @@ def _largest_block(sampled: Array, most: int) -> tuple[slice, ...]:
     for _ in range(most - 1):
         for axis, limit in enumerate(sampled.shape):
             grown = [*sides[:axis], min(sides[axis] + 1, limit), *sides[axis + 1 :]]
-            if sampled[_around_middle(sampled.shape, grown)].all():
+            if sampled[around_middle(sampled.shape, grown)].all():
                 sides = grown
     if any(side < min(_LEAST_SIDE, n) for side, n in zip(sides, sampled.shape, strict=True)):
         raise ValueError(
@@ -84,10 +84,4 @@ def _largest_block(sampled: Array, most: int) -> tuple[slice, ...]:
             f"maps need at least {_LEAST_SIDE} a side. Sample more of it, as calibration=24 does "
             "in the mask generators."
         )
-    return _around_middle(sampled.shape, sides)
-
-
-def _around_middle(shape: Shape, sides: list[int]) -> tuple[slice, ...]:
-    return tuple(
-        slice(n // 2 - k // 2, n // 2 + (k + 1) // 2) for n, k in zip(shape, sides, strict=True)
-    )
+    return around_middle(sampled.shape, sides)

@@ -14,6 +14,7 @@ from sparse_recover.arrays import (
     add_squares,
     float_dtype,
     is_single,
+    summed,
     times,
     with_precision,
 )
@@ -100,10 +101,7 @@ class MultiCoil(Operator):
                 _add_matched(maps[coil], self._coil.decode(samples(coil, scratch), scratch), image)
             return image
 
-        total, *others = run_split(combine, len(maps), self._work)
-        for image in others:
-            total += image
-        return total
+        return summed(run_split(combine, len(maps), self._work))
 
     def _sensitivity(self) -> Array:
         """Σ |maps[c]|² at each pixel, flat."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from sparse_recover.arrays import Array, Shape, inner, is_complex
+from sparse_recover.arrays import Array, Shape, inner, is_complex, summed
 from sparse_recover.checks import as_array, as_count, as_number, as_shape, as_shaped
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.joseph import Sweep, back_project, plan_sweep, project
@@ -102,10 +102,7 @@ class Radon(Operator):
             return images
 
         shares = run_split(smear, self.degrees.size, self._work)
-        total, *others = (image for share in shares for image in share)
-        for image in others:
-            total += image
-        return total
+        return summed(image for share in shares for image in share)
 
     def _shares(self, start: int, stop: int) -> Iterator[tuple[int, int, Sweep, bool]]:
         """Each sweep's part of a range of views, and whether its lines are columns."""

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.fft
 
-from sparse_recover.arrays import Array, BothPrecisions, times
+from sparse_recover.arrays import Array, BothPrecisions, summed, times
 from sparse_recover.kernels import kernel
 from sparse_recover.operators.algebra import Adjoint, factors_of, product
 from sparse_recover.operators.base import Operator
@@ -95,8 +95,7 @@ class WaveletSamples(Operator):
                 _add_samples(spectrum, self._positions, responses[k], y)
             return y
 
-        first, *others = self._over_bands(sample)
-        return sum(others, start=first)
+        return summed(self._over_bands(sample))
 
     def _over_bands(self, task: Callable[[int, int], Array | None]) -> list[Array]:
         return run_split(task, self._bands_shape[0], FFT_PASSES * self.shape[1])

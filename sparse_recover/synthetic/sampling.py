@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sparse_recover.arrays import Array, Shape
+from sparse_recover.arrays import Array, Shape, around_middle
 from sparse_recover.checks import as_choice, as_count, as_number, as_shape
 from sparse_recover.kernels import kernel
 
@@ -154,7 +154,7 @@ def _calibration_block(shape: Shape, fraction: float, side: int) -> tuple[Array,
         raise ValueError(f"fraction must be at most 1, such as 0.25 for a quarter; got {fraction}.")
     side = as_count(side, "calibration", least=0)
     mask = np.zeros(shape, bool)
-    mask[tuple(slice(max(0, n // 2 - side // 2), n // 2 + (side + 1) // 2) for n in shape)] = True
+    mask[around_middle(shape, [side] * len(shape))] = True
     count, block = max(1, round(fraction * mask.size)), int(mask.sum())
     if block > count:
         raise ValueError(

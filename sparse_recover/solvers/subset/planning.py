@@ -124,7 +124,7 @@ def _read(form: Form) -> SubsetProblem:
         y,
         k=min(most, counted.size),
         lam=lam,
-        factors=curvature,
+        curvature=curvature,
         keep=~counted,
         nonneg=nonneg.reshape(A.dims),
         real=not form.unknowns[0].is_complex,

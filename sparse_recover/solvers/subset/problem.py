@@ -24,7 +24,8 @@ class SubsetProblem:
     Attributes:
         A: an operator that takes only real input if x is real.
         y: flat, in double precision.
-        costs, factors: one for each size from zero, neither ever falling.
+        costs, factors: one for each size from zero, neither ever falling. The criterion
+            n log ‖Ax − y‖² + c[s], for unknown noise, has the factors exp(c / n).
         counted: false for the columns that are always in the model, at no cost.
         nonneg: true where x must not be negative.
     """
@@ -43,8 +44,7 @@ class SubsetProblem:
         *,
         k: Any = None,
         lam: Any = 0.0,
-        costs: Any = 0.0,
-        factors: Any = 1.0,
+        curvature: float = 1.0,
         keep: Any = (),
         nonneg: Any = False,
         real: bool = False,
@@ -54,9 +54,7 @@ class SubsetProblem:
         Args:
             k: the most non-zeros outside `keep`.
             lam: the cost of each non-zero outside `keep`.
-            costs: a further cost for each size from 0 to `k`, as a criterion needs.
-            factors: what multiplies the squared error at each size. The criterion
-                n log ‖Ax − y‖² + c[s], for unknown noise, has the factors exp(c / n).
+            curvature: what multiplies the squared error.
             keep: the flat indices, or a mask, of the columns that are always in the model.
                 They do not count towards `k` and cost nothing.
             nonneg: whether x ≥ 0, `keep` included; or a mask of the entries that are.
@@ -73,11 +71,8 @@ class SubsetProblem:
             A = A.on_real()
         most = int(counted.sum())
         k = most if k is None else as_count(k, "k", least=0)
-        costs = _per_size(costs, "costs", k, most)
-        costs = costs + as_number(lam, "lam") * np.arange(costs.size)
-        factors = _per_size(factors, "factors", k, most)
-        if factors[0] == 0:
-            raise ValueError("factors must be positive.")
+        sizes = np.arange(min(k, most) + 1)
+        costs, factors = as_number(lam, "lam") * sizes, np.full(sizes.size, curvature)
         return SubsetProblem(A, y, costs, factors, counted, nonneg)
 
     @property
@@ -153,12 +148,3 @@ def _as_selection(keep: Any, columns: int) -> Array:
             )
         selected[keep] = True
     return selected
-
-
-def _per_size(value: Any, name: str, k: int, most: int) -> Array:
-    if np.ndim(value) == 0:
-        return np.full(min(k, most) + 1, as_number(value, name))
-    values = as_shaped(value, name, (k + 1,), "the list of sizes 0 to k", real=True)
-    if values[0] < 0 or (np.diff(values) < 0).any():
-        raise ValueError(f"{name} must not be negative, nor fall as the size grows.")
-    return values[: most + 1].astype(float)

@@ -1,13 +1,20 @@
 """Seeded problems, and their answers by trying every subset."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import scipy.optimize
 
+from sparse_recover.solvers.subset.problem import SubsetProblem
 from tests.dense import random_array
 
 KINDS = ["tall", "wide", "correlated", "low rank", "duplicates", "dummies", "integers", "exact"]
+
+
+def posed(A, y, by_size=None, **options):
+    """`by_size` replaces the costs or the factors, as a criterion does."""
+    return replace(SubsetProblem.of(A, y, **options), **by_size or {})
 
 
 def last(iterator):

@@ -9,7 +9,15 @@ import scipy.sparse.linalg
 import sparse_recover as sr
 from sparse_recover.solvers.subset import SubsetProblem, branch_and_bound, every_size, exact, search
 from tests.dense import dense, random_array
-from tests.solvers.subset.cases import KINDS, check_point, correlated, last, least_errors, small
+from tests.solvers.subset.cases import (
+    KINDS,
+    check_point,
+    correlated,
+    last,
+    least_errors,
+    posed,
+    small,
+)
 
 
 def solve(A, y, **options):
@@ -35,13 +43,13 @@ def assert_optimal(A, y, errors, rtol=1e-8, operator=None, **options):
         ({"k": most, "lam": lam / 9}, min(errors / 2 + lam / 9 * sizes)),
         ({"k": k, "lam": lam}, min((errors / 2 + lam * sizes)[: k + 1])),
         (
-            {"k": most, "factors": 1.3**sizes, "costs": lam * np.sqrt(sizes)},
+            {"k": most, "by_size": {"factors": 1.3**sizes, "costs": lam * np.sqrt(sizes)}},
             min(1.3**sizes * errors / 2 + lam * np.sqrt(sizes)),
         ),
     ]
     operator = A if operator is None else operator
     for goal, optimum in goals:
-        problem = SubsetProblem.of(operator, y, **goal, **options)
+        problem = posed(operator, y, **goal, **options)
         points = list(branch_and_bound(problem))
         assert points[-1].proved
         assert max(point.bound for point in points) <= optimum * (1 + rtol) + 1e-14 * total

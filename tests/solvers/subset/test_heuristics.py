@@ -16,7 +16,7 @@ from sparse_recover.solvers.subset import (
     swap_search,
 )
 from tests.dense import random_array
-from tests.solvers.subset.cases import KINDS, check_point, correlated, last, small
+from tests.solvers.subset.cases import KINDS, check_point, correlated, last, posed, small
 
 METHODS = [forward_selection, orthogonal_matching_pursuit, hard_thresholding_pursuit, swap_search]
 
@@ -28,11 +28,12 @@ def error(A, y, support):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_point_is_feasible_and_none_claims_a_bound(method, kind):
-    goals = [{"k": 3}, {"lam": 0.3}, {"k": 0}, {"k": 4, "factors": 1.2 ** np.arange(5)}]
+    rising = {"factors": 1.2 ** np.arange(5), "costs": np.zeros(5)}
+    goals = [{"k": 3}, {"lam": 0.3}, {"k": 0}, {"k": 4, "by_size": rising}]
     extras = [{}, {"keep": [0, 3]}, {"nonneg": True}, {"nonneg": True, "keep": [1, 4]}, {}]
     for seed in range(20):
         A, y = small(kind, seed, complex=seed % 5 > 2)
-        problem = SubsetProblem.of(A, y, **goals[seed % 4], **extras[seed % 5])
+        problem = posed(A, y, **goals[seed % 4], **extras[seed % 5])
         points = list(method(problem))
         for point in {id(point): point for point in points}.values():
             check_point(problem, A, y, point)

@@ -31,9 +31,6 @@ def test_the_form_of_the_input_does_not_matter(form):
         ({"keep": [0.5]}, "keep must hold"),
         ({"keep": [True, False]}, "keep must hold"),
         ({"nonneg": [True, False]}, "nonneg has shape"),
-        ({"k": 2, "costs": [0, 1]}, "costs has shape"),
-        ({"k": 2, "costs": [0, 2, 1]}, "costs must not"),
-        ({"k": 1, "factors": [0, 1]}, "factors must be positive"),
     ],
 )
 def test_bad_input_is_named(options, message):
