@@ -13,7 +13,7 @@ from sparse_recover.arrays import Array, rms
 from sparse_recover.modeling.affine_rules import UnknownAtomError
 from sparse_recover.modeling.conic_solvers import accuracy_options, solve_as_written
 from sparse_recover.operators.algebra import OnReal
-from sparse_recover.operators.lowering import real_matrix
+from sparse_recover.operators.lowering import MOST_NONZEROS, TooLargeError, real_matrix
 from sparse_recover.operators.split_rows import joined_parts, split_parts
 from sparse_recover.solvers import functions as fn
 from sparse_recover.solvers.driving.driver import Settings
@@ -139,8 +139,7 @@ def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequen
             top, norm = total(scale * f.norm.weights, norms(f.norm.group))
             return 0, 0, [norm <= f.radius / top] if top else []
         case fn.SortedNorm1():
-            top = f.weights[0]
-            return scale * top, cp.dotsort(norms(f.group), f.weights[f.weights > 0] / top), []
+            return scale * f.weights[0], _sums_of_largest(f, norms(f.group)), []
         case fn.NormInf():
             return scale * f.weight, cp.max(norms(f.group)), []
         case fn.Bounded():
@@ -180,3 +179,17 @@ def _spell(term: Term, z: cp.Variable, scale: float) -> tuple[float, Any, Sequen
             ]
             return *total(scale * f.weights, cp.abs(z)), bounds
     raise UnknownAtomError(f)
+
+
+def _sums_of_largest(f: fn.SortedNorm1, sizes: cp.Expression) -> cp.Expression:
+    """The norm over its first weight. CVXPY's own `dotsort` takes far more memory."""
+    if 3 * f.conic_rows > MOST_NONZEROS:
+        raise TooLargeError(
+            f"A sorted norm takes {f.conic_rows:,} rows in a conic solver, which is past the "
+            f'limit of {MOST_NONZEROS:,} non-zeros. Use solver="auto".'
+        )
+    shares = f.drops / f.weights[0]
+    ranks = np.flatnonzero(shares)
+    cuts = cp.Variable(ranks.size)
+    above = cp.pos(cp.reshape(sizes, (-1, 1), "C") - cp.reshape(cuts, (1, -1), "C"))
+    return (shares[ranks] * (ranks + 1)) @ cuts + cp.sum(above @ shares[ranks])

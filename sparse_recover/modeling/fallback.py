@@ -118,6 +118,8 @@ def _nonzeros(node: Any) -> int:
     """In the matrix of an operator, or of one of CVXPY's own products."""
     if isinstance(node, Applied):
         return estimate_nonzeros(node.operator, len(node.args) == 2)
+    if isinstance(node, cp.dotsort):
+        return 3 * node.args[0].size * node.args[1].size
     is_product = type(node) in (MulExpression, cp.convolve, cp.kron)
     if not is_product or node.is_constant():
         return 0

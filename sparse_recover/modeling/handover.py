@@ -19,8 +19,8 @@ _LEAST_PATIENCE, _ENTRIES_PER_STEP = 1500, 60
 _SMALL = 2_000_000
 _MOST_UNKNOWNS, _MOST_WORK = 20_000, 3e8
 _MOST_TAPS, _MOST_PROBED = 25, 5000
-# A semidefinite cone costs the sixth power of its side, and a sorted norm has a square of rows.
-_WIDEST_CONE = 100
+# A semidefinite cone costs the sixth power of its side.
+_WIDEST_CONE, _MOST_SORTED = 100, 50_000
 
 
 def patience(form: Form) -> int | None:
@@ -73,8 +73,8 @@ def _is_too_wide(term: Term) -> bool:
     match term.loss:
         case NuclearNorm(rows=rows):
             return rows + term.size // rows > _WIDEST_CONE
-        case SortedNorm1(weights=weights):
-            return np.unique(weights).size * weights.size > _WIDEST_CONE**2
+        case SortedNorm1() as f:
+            return f.conic_rows > _MOST_SORTED
     return False
 
 

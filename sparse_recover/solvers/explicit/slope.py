@@ -22,7 +22,9 @@ _LEAST_GROWTH = 100
 _ROUGH = 0.03
 _BATCH = 5
 # Needing more steps than this shows conditioning that the general algorithm bears better.
-_PATIENCE = 3000
+_PATIENCE = 1000
+# Past this many entries, a Gram matrix must be quicker to read than a general step is to take.
+_SMALL_GRAM = 500_000
 # The curvature is that which the steps meet: it doubles when one overshoots, and else decays.
 _DECAY = 0.95
 
@@ -62,6 +64,7 @@ class _Slope:
     def answers(self, tol: float) -> Iterator[tuple[Array, Array, Array]]:
         """(x, y − Ax, Aᵀ of that), at each tenfold gain past `tol` and after long work."""
         working, work = self._working, 0
+        most_entries = min(max(_SMALL_GRAM, working.A.size), MOST_ENTRIES)
         while True:
             residual = self._y - (self._x * working.norms[working.columns]) @ working.atoms
             pull = working.correlations(residual) if working.size else working.with_y.copy()
@@ -74,7 +77,7 @@ class _Slope:
                 tol, work = tol / 10 if gap <= tol else tol, 0
             growth = max(_LEAST_GROWTH, int(np.count_nonzero(x)))
             new = working.worst_outside(np.abs(pull) - self._threshold(pull), growth)
-            is_full = (working.size + new.size) ** 2 > MOST_ENTRIES
+            is_full = (working.size + new.size) ** 2 > most_entries
             if is_full or self._steps >= _PATIENCE or not (gap and working.size + new.size):
                 return
             working.add(new)

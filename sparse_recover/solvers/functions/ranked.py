@@ -19,6 +19,15 @@ class SortedNorm1(Homogeneous):
     weights: Array
     group: int = 1
 
+    @property
+    def drops(self) -> Array:
+        """The norm is Σ drops[k]·(the sum of the k + 1 largest)."""
+        return -np.diff(self.weights, append=0)
+
+    @property
+    def conic_rows(self) -> int:
+        return int(np.count_nonzero(self.drops)) * self.weights.size
+
     def value(self, z: Array) -> float:
         return inner(self.weights, self._falling(z))
 

@@ -48,7 +48,7 @@ def free_part(form: Form, block: int) -> Free | None:
         return None
     if working_sets(form):
         return None
-    if len(penalties) == 1 and (part := _free_coefficients(form, penalties[0])):
+    if len(penalties) == 1 and (part := _free_coefficients(form, penalties[0], fits)):
         return part
     is_free = _reach(fits, block) & ~_reach(penalties, block)
     if not 1 < np.count_nonzero(is_free) < unknown.size:
@@ -95,12 +95,15 @@ def _reach(terms: Any, block: int) -> Array:
     return seen
 
 
-def _free_coefficients(form: Form, penalty: Term) -> Free | None:
+def _free_coefficients(form: Form, penalty: Term, fits: list[Term]) -> Free | None:
     ((block, W),), f = penalty.maps.items(), penalty.function
     is_alike = penalty.is_complex == form.unknowns[block].is_complex
     if not (is_alike and W.row_gain == W.column_gain == 1 and isinstance(f, Box | Norm1)):
         return None
     is_free = _ignored(f)
+    if penalty.is_direct and np.any(is_free):
+        # Behind a mask, many of them may have no column at all.
+        is_free = is_free & _reach(fits, block)
     if np.size(is_free) != penalty.size or not 0 < np.count_nonzero(is_free) < penalty.size:
         return None
     # Zero must be among the values that cost nothing.

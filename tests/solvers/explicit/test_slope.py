@@ -19,10 +19,14 @@ def slope(A, y, weights, intercept=0):
     return cp.sum_squares(A @ x + intercept - y) / 2 + cp.dotsort(cp.abs(x), weights)
 
 
-@pytest.mark.parametrize("share", [0.002, 0.1, 1.5])
+@pytest.mark.parametrize("share", [0.02, 0.1, 1.5])
 @pytest.mark.parametrize("hold", [np.array, np.asfortranarray, scipy.sparse.csr_array])
 def test_value_agrees_with_a_conic_solver(hold, share):
     assert_agrees(solve(slope(hold(A), Y, share * FALLING), tol=1e-7), "SLOPE", tol=1e-6)
+
+
+def test_a_tiny_weight_goes_on_to_the_general_algorithm():
+    assert_agrees(solve(slope(A, Y, 1e-3 * FALLING), tol=1e-7), "ADMM", tol=1e-6)
 
 
 def test_an_intercept_keeps_the_plan():
@@ -50,3 +54,8 @@ def test_sums_of_the_largest_entries_are_one_sorted_norm():
     result = solve(cp.sum_squares(A @ x - Y) / 2 + sums + 0.1 * FALLING[-1] * cp.norm1(x))
     assert_agrees(result, "SLOPE")
     assert result.value == pytest.approx(solve(slope(A, Y, 0.1 * FALLING)).value, rel=1e-4)
+
+
+def test_a_conic_solver_is_refused_the_square_of_many_weights():
+    with pytest.raises(sr.TooLargeError, match="sorted norm"):
+        solve(slope(random_array((3, 5000)), Y[:3], np.linspace(2, 1, 5000)), solver="SCS")
