@@ -4,8 +4,10 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pylops
 
+from sparse_recover.arrays import Array
 from sparse_recover.checks import as_array, as_number
 from sparse_recover.formulations.arguments import as_weights, is_auto, refuse_conflicts
 from sparse_recover.formulations.measurement import Measurement, measure
@@ -25,6 +27,9 @@ from sparse_recover.operators.foreign import Foreign
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.norms import atom_norms
 from sparse_recover.operators.stack import Stack
+
+# Against the best gain: one that is only rounding, and a mean inverse square that does no harm.
+_UNSEEN, _HARMLESS_BLOW_UP = 1e-8, 1000
 
 
 def tv_denoise(
@@ -109,8 +114,8 @@ def tv_dantzig(
     """Minimise TV(x) subject to |W Aᴴ(Ax − y)| ≤ bound, for W the `transform`.
 
     The residual may look like no atom of W. `bound` is one number or one per coefficient. From
-    `sigma`, atom φ's is σ‖Aφ‖√(4 + log r), with r atoms per sample: 2σ‖Aφ‖ in a basis.
-    The other arguments are `tv_recover`'s.
+    `sigma`, atom φ's is σ‖Aφ‖√(4 + log r), with r atoms per sample: 2σ‖Aφ‖ in a basis. The
+    multiple rises where A all but erases some atoms. The other arguments are `tv_recover`'s.
     """
     refuse_conflicts(_unless_auto(sigma), bound=bound)
     W, A = operator(transform, name="transform"), _identity(y) if A is None else A
@@ -121,11 +126,24 @@ def tv_dantzig(
         bound = as_weights(bound, "bound", W.dimsd, "the transform's output")
     else:
         level = noise_level(session, Family(data, penalty))
-        # The universal multiple, √(2 log atoms), smooths so much that the error about doubles.
-        multiple = level * math.sqrt(4 + math.log(max(W.shape[0] / W.shape[1], 1)))
-        bound = multiple * atom_norms(data.A, W)
+        norms = atom_norms(data.A, W)
+        multiple = level * _multiple(norms, W)
+        bound = multiple * norms
         session.chosen.update(bound=bound, multiple=multiple, sigma=level)
     return session.finish(uncorrelated(data, penalty, bound, frame))
+
+
+def _multiple(norms: Array, W: Operator) -> float:
+    """Of σ‖Aφ‖. The universal one smooths so much that the error about doubles.
+
+    But x must fit any noise that passes a bound, by dividing it by that atom's gain.
+    """
+    usual = 4 + math.log(max(W.shape[0] / W.shape[1], 1))
+    lengths = atom_norms(Identity(W.dims), W)
+    gains = norms / np.where(lengths > 0, lengths, np.inf)
+    seen = gains[gains > _UNSEEN * gains.max()]
+    blow_up = np.mean((seen.max() / seen) ** 2) / _HARMLESS_BLOW_UP if seen.size else 1
+    return math.sqrt(max(usual, min(usual + 2 * math.log(blow_up), 2 * math.log(norms.size))))
 
 
 def _measure_image(

@@ -87,6 +87,16 @@ def test_documented_rules_for_sigma():
         assert np.linalg.norm(A @ result.x - y) == pytest.approx(0.5 * squares**0.5, rel=3e-3)
 
 
+def test_tv_dantzig_does_not_invert_the_noise_on_atoms_that_a_blur_erases():
+    truth, bell = sr.shepp_logan(32), np.exp(-(np.arange(-3, 4) ** 2) / 4.5)
+    A = sr.Blur(truth.shape, np.outer(bell, bell) / bell.sum() ** 2)
+    y = A @ truth + 0.01 * random_array(truth.shape)
+    result = sr.tv_dantzig(y, sr.Cosine(truth.shape), A=A, sigma=0.01)
+    assert result.status == "optimal"
+    assert result.value <= sr.tv(truth).value
+    assert np.linalg.norm(result.x - truth) < np.linalg.norm(y - truth)
+
+
 def test_tv_dantzig_bounds_each_atom_by_its_own_noise():
     y, W = IMAGE + 0.1 * random_array(SHAPE), sr.Wavelet(SHAPE, "haar", 2, undecimated=True)
     result = sr.tv_dantzig(y, W)

@@ -225,3 +225,11 @@ def test_a_known_background_under_counts_stays():
     result = sr.solve(problem, solver="matrix-free")
     assert result.status == "optimal"
     assert result.x.min() >= -0.5 - 1e-4 * 0.5 * 16
+
+
+def test_unweighted_entries_that_no_datum_sees_are_not_free_columns():
+    A = sr.Mask(random_array((30, 40)) > 0)
+    y = random_array(A.dimsd, seed=1)
+    result = sr.lasso(A, y, 0.5, weights=sr.column_norms(A))
+    assert "free unknowns" not in result.method
+    assert result.value == pytest.approx(cp.sum(cp.huber(y, 0.5)).value / 2, rel=1e-4)
