@@ -23,6 +23,7 @@ from sparse_recover.solvers.general.splitting import splitting
 from sparse_recover.solvers.interior import banded_interior_point, dense_interior_point, dense_steps
 from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.projected_dantzig import projected_dantzig
+from sparse_recover.solvers.restating.even_bounds import with_even_bounds
 from sparse_recover.solvers.restating.projecting import without_free_block
 from sparse_recover.solvers.restating.unweighting import unweighted
 from sparse_recover.solvers.subset.planning import subset_search
@@ -98,7 +99,7 @@ def _on_orthonormal(form: Form, tol: float) -> Method | None:
 
 
 def general(form: Form, tol: float) -> Method:
-    if change := unweighted(form):
+    if change := unweighted(form) or (None if form.is_penalised_fit else with_even_bounds(form)):
         return change.steering(splitting(change.form))
     return with_spike_finish(form, with_sparse_finish(form, splitting(form), tol), tol)
 

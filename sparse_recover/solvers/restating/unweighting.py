@@ -61,10 +61,15 @@ def unweighted(form: Form) -> Restatement | None:
     if not found:
         return None
     restated = replace(form, terms=tuple(found.get(k, t) for k, t in enumerate(form.terms)))
+    divisors = {k: f.divisors for k, t in found.items() if isinstance(f := t.function, Weighted)}
+    return with_duals_scaled(restated, divisors)
+
+
+def with_duals_scaled(restated: Form, factors: dict[int, Array]) -> Restatement:
+    """The form in which these terms' duals are so many times as large."""
 
     def scaled(point: Point, power: int) -> Point:
-        pairs = zip((term.function for term in restated.terms), point.duals, strict=False)
-        duals = [y * f.divisors**power if isinstance(f, Weighted) else y for f, y in pairs]
+        duals = [y * factors[k] ** power if k in factors else y for k, y in enumerate(point.duals)]
         return replace(point, duals=duals)
 
     return Restatement(restated, lambda point: scaled(point, 1), lambda point: scaled(point, -1))
