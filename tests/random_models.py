@@ -203,6 +203,8 @@ class RandomModel:
                 if name == "tv":
                     return cp.sum(cp.norm(field, 2, axis=0)) / unit
                 return cp.sum(cp.huber(cp.norm(field, 2, axis=0), 0.1 * unit)) / unit**2
+            case "sorted":
+                return cp.dotsort(cp.abs(flat), np.linspace(2, 0.5, flat.size)) / unit
             case "nuclear":
                 return cp.normNuc(cp.reshape(flat, (self.shape[0], -1), order="C")) / unit
             case "anisotropic":

@@ -23,6 +23,12 @@ def test_random_low_rank_or_huber_tv_model_keeps_the_promise(seed):
     assert verdict is None or (verdict.is_optimal and not verdict.breaks_promise)
 
 
+@pytest.mark.parametrize("seed", range(76, 84))
+def test_random_model_with_a_sorted_norm_keeps_the_promise(seed):
+    verdict = judge(seed, penalty="sorted")
+    assert verdict is None or (verdict.is_optimal and not verdict.breaks_promise)
+
+
 # The last is a strong blur under a tight ball, whose iterate drifts for thousands of steps.
 @pytest.mark.parametrize("seed", [*range(6), 1677])
 def test_random_image_keeps_the_promise(seed):
