@@ -25,7 +25,9 @@ print(middle - start, perf_counter() - middle)
 
 def seconds(solve, cache):
     command = [sys.executable, "-c", PROGRAM.format(solve)]
-    printed = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+    # An installed package has its bytecode.
+    settings = {"NUMBA_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
+    printed = subprocess.check_output(command, env=os.environ | settings)
     return [float(word) for word in printed.split()]
 
 
