@@ -86,10 +86,14 @@ def cases():
     yield "TV denoising, float32", denoising(dtype=np.float32), 1e-4
 
 
+def best_step(problem, error, accuracy):
+    steps = problem.peer_steps
+    return imaging.with_best_step(problem.peer, steps, error, accuracy, MOST_ITERATIONS)
+
+
 def race(name, problem, accuracy):
     error = imaging.excess_over_optimum(problem.objective, problem.by_hand, accuracy)
-    steps = problem.peer_steps
-    step, count = imaging.with_best_step(problem.peer, steps, error, accuracy, MOST_ITERATIONS)
+    step, count = best_step(problem, error, accuracy)
     yield imaging.outcome(
         name,
         problem.peer_name + (", cut short" if count == MOST_ITERATIONS else ""),
