@@ -87,9 +87,10 @@ class FourierConvolution:
 
     def _response(self, is_half: bool, is_adjoint: bool) -> BothPrecisions:
         if (is_half, is_adjoint) not in self._responses:
-            response = frequency_response(self._weights, self.shape, self._origin, is_half)
             if is_adjoint:
-                np.conjugate(response, out=response)
+                response = self._response(is_half, False).like(self._weights).conj()
+            else:
+                response = frequency_response(self._weights, self.shape, self._origin, is_half)
             self._responses[is_half, is_adjoint] = BothPrecisions(response)
         return self._responses[is_half, is_adjoint]
 

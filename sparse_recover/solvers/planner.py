@@ -99,7 +99,7 @@ def _on_orthonormal(form: Form, tol: float) -> Method | None:
 
 
 def general(form: Form, tol: float) -> Method:
-    if change := unweighted(form) or (None if form.is_penalised_fit else with_even_bounds(form)):
+    if change := unweighted(form) or with_even_bounds(form):
         return change.steering(splitting(change.form))
     return with_spike_finish(form, with_sparse_finish(form, splitting(form), tol), tol)
 

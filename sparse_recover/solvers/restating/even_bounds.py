@@ -21,6 +21,9 @@ _LEAST_SPREAD, _MOST_SPREAD = 3, 1e4
 
 
 def with_even_bounds(form: Form) -> Restatement | None:
+    # The Dantzig selector keeps its rows, which its exact finishes need.
+    if form.is_penalised_fit:
+        return None
     found = {k: w for k, term in enumerate(form.terms) if (w := _row_factors(term)) is not None}
     if not found:
         return None
