@@ -29,29 +29,29 @@ class Foreign(Operator):
     def __init__(self, source: Any, name: str) -> None:
         self.source = source
         rows, columns = source.shape
+        x = gaussian(columns, complex=False)
+        image = np.asarray(source.matvec(x.copy()))
+        # A complex dtype does not make an operator complex; nor does a real one make it real.
+        self._complex_range = _has_imaginary_part(image)
+        probe = gaussian(rows, complex=self._complex_range)
         try:
-            image = np.asarray(source.matvec(gaussian(columns, complex=False)))
-            preimage = np.asarray(source.rmatvec(gaussian(rows, complex=is_complex(image))))
+            preimage = np.asarray(source.rmatvec(probe + 0j if is_complex(image) else probe))
         except NotImplementedError as error:
             raise ValueError(f"{name} has no adjoint; give it an rmatvec.") from error
         if not (np.isfinite(image).all() and np.isfinite(preimage).all()):
             raise ValueError(f"{name} returns NaN or infinity for finite input; check its data.")
-        # A complex dtype does not make an operator complex; nor does a real one make it real.
-        self._complex_range = is_complex(image) and bool(image.imag.any())
-        self._complex_domain = is_complex(preimage) and bool(preimage.imag.any())
-        if self._complex_range and not self._complex_domain:
-            real_input, real_output = True, False
-        elif self._complex_domain and not is_complex(image):
-            real_input, real_output = False, True
-        else:
-            real_input = real_output = False
-            self._complex_domain = self._complex_range = self._complex_range or _conjugates(source)
+        self._complex_domain = _has_imaginary_part(preimage)
+        if not self._complex_range and (self._complex_domain or is_complex(source)):
+            # Real input does not show whether the map conjugates, or is a real FFT's inverse.
+            turned = np.asarray(source.matvec(1j * x))
+            if _has_imaginary_part(turned) and not _is_near(turned, 1j * image):
+                self._complex_domain = self._complex_range = True
         super().__init__(
             getattr(source, "dims", (columns,)),
             getattr(source, "dimsd", (rows,)),
             complex_output=self._complex_range or self._complex_domain,
-            real_input=real_input,
-            real_output=real_output,
+            real_input=self._complex_range and not self._complex_domain,
+            real_output=self._complex_domain and not self._complex_range,
         )
         self._probe(name)
 
@@ -81,14 +81,15 @@ class Foreign(Operator):
         self.column_gain = _multiple(back, x)
         self.row_gain = _multiple(self.apply(preimage), noise)
         if self.clinear and self._complex_domain:
-            self.clinear = length(self.apply(1j * x) - 1j * image) <= 1e-4 * length(image)
+            self.clinear = _is_near(self.apply(1j * x), 1j * image)
 
 
-def _conjugates(source: Any) -> bool:
-    """Real probes cannot tell a conjugate from the identity, so its declaration counts."""
-    if getattr(source, "clinear", True) or np.dtype(source.dtype).kind != "c":
-        return False
-    return bool(source.matvec(gaussian(source.shape[1], complex=True)).imag.any())
+def _has_imaginary_part(values: Array) -> bool:
+    return is_complex(values) and bool(values.imag.any())
+
+
+def _is_near(a: Array, b: Array) -> bool:
+    return length(a - b) <= _ADJOINT_TOLERANCE * length(b)
 
 
 def _call(

@@ -40,6 +40,9 @@ def translate(op: Any, convert: Convert, name: str) -> Operator | None:
             return convert(op.args[0]) * op.args[1]
         case "_AdjointLinearOperator":
             return convert(op.args[0]).H
+        case "_ColumnLinearOperator":
+            whole = convert(op.Op)
+            return product(whole, Gather(whole.dims, np.arange(whole.shape[1])[op.cols]).H)
         case "MatrixMult" if op.A.shape == op.shape:
             return Matrix(op.A, name)
         case "Diagonal":

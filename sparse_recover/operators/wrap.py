@@ -60,5 +60,5 @@ def _convert(obj: Any, name: str) -> Operator:
     if isinstance(obj, scipy.sparse.linalg.LinearOperator):
         return Foreign(obj, name)
     if isinstance(obj, list | tuple) and any(isinstance(op, pylops.LinearOperator) for op in obj):
-        raise TypeError(f"{name} is a list of operators. Unpack it, as in stack(*operators).")
+        raise TypeError(f"{name} is a list of operators. Unpack it, as in sr.stack(*operators).")
     return Matrix(obj, name)

@@ -111,3 +111,44 @@ def test_a_conjugate_or_a_part_is_not_taken_for_the_identity(part):
     np.testing.assert_allclose(
         theirs @ sr.basis_pursuit(theirs, theirs @ x).x, theirs @ x, atol=1e-9
     )
+
+
+HALF_SPECTRUM = signal.FFT(8, real=True)
+WINDOWS = signal.Sliding1D(HALF_SPECTRUM.H, signal.sliding1d_design(20, 8, 4, 5)[1], 20, 8, 4)
+CONJUGATE = pylops.Conj(6)
+ONLY_REAL_LINEAR = {
+    "windowed real ffts": WINDOWS,
+    "their adjoint": WINDOWS.H,
+    "blocks of real ffts": pylops.BlockDiag([HALF_SPECTRUM.H] * 2),
+    "beside a complex block": pylops.BlockDiag(
+        [HALF_SPECTRUM.H, pylops.Identity(3, dtype=complex)]
+    ),
+    "imaginary part": pylops.Imag(6),
+    "undeclared conjugate": pylops.FunctionOperator(
+        CONJUGATE.matvec, CONJUGATE.rmatvec, 6, dtype=complex
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ONLY_REAL_LINEAR)
+def test_no_imaginary_part_is_lost(name):
+    theirs = ONLY_REAL_LINEAR[name]
+    ours = sr.operator(theirs)
+    x, y = (random_array(side, complex=True) for side in theirs.shape[::-1])
+    np.testing.assert_allclose(ours.apply(x), theirs.matvec(x.copy()), atol=1e-12)
+    np.testing.assert_allclose(ours.apply_adjoint(y), theirs.rmatvec(y.copy()), atol=1e-12)
+
+
+def test_some_columns_of_an_operator():
+    ours = sr.operator(signal.FFT(8).apply_columns([1, 4, 5]))
+    np.testing.assert_allclose(ours @ [1, 2, 3], np.fft.fft([0, 1, 0, 0, 2, 3, 0, 0], norm="ortho"))
+    check_operator(ours)
+
+
+def test_a_lasso_through_windowed_real_ffts_agrees_with_fista():
+    y = np.sin(0.9 * np.arange(20))
+    theirs = pylops.optimization.sparsity.fista(WINDOWS, y, eps=0.1, niter=3000, tol=0, alpha=0.3)[
+        0
+    ]
+    least = np.sum(abs(WINDOWS.matvec(theirs.ravel()) - y) ** 2) / 2 + 0.05 * abs(theirs).sum()
+    assert sr.lasso(WINDOWS, y, 0.05).value == pytest.approx(least, rel=1e-4)
