@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from sparse_recover.operators.algebra import factors_of
-from sparse_recover.solvers.explicit.flat_matrices import Flat
+from sparse_recover.solvers.explicit.flat_matrices import Hidden
 from sparse_recover.solvers.form import Form
 
 # Single precision ends when a step is this short, relative to the iterate.
@@ -21,5 +21,5 @@ def suits_single(form: Form, magnitudes: Iterable[float]) -> bool:
     """Whether it pays, and squares of the `magnitudes` stay far inside its range."""
     is_large = form.size >= _LEAST_UNKNOWNS
     factors = (f for term in form.terms for op in term.maps.values() for f in factors_of(op))
-    is_large |= any(isinstance(f, Flat) and math.prod(f.shape) >= _LEAST_ENTRIES for f in factors)
+    is_large |= any(isinstance(f, Hidden) and math.prod(f.shape) >= _LEAST_ENTRIES for f in factors)
     return is_large and all(1e-10 < magnitude < 1e10 for magnitude in magnitudes if magnitude)

@@ -7,7 +7,7 @@ import scipy.fft
 import scipy.linalg
 import scipy.ndimage
 
-from sparse_recover.arrays import Array, Map, gaussian, is_complex
+from sparse_recover.arrays import Array, Map, gaussian, is_complex, rms
 from sparse_recover.operators.algebra import (
     Adjoint,
     Identity,
@@ -34,6 +34,10 @@ _LEAST_SQUARED = 1e-3
 _LEAST_CIRCULANT_GAIN = 2.0
 _FLOORS = (1e-5, 1e-3, 3e-2)
 _MOST_MISFIT = 4.0
+# The constant stands alone if its gain is this many times that of any other frequency.
+_OUTSTANDING = 8.0
+# A bound on the constant's gain is raised by this multiple of it, to cover its ties to the rest.
+_LEVEL_ROOM = 3.0
 
 
 def exact_spectrum(op: Operator) -> Spectrum | None:
@@ -123,10 +127,15 @@ def circulant_bound(op: Operator, unknown: Unknown) -> Spectrum | None:
         bound = circulant_bound(instrument, image)
         return None if bound is None or bound.is_scalar else synthesis.pull_back(bound)
 
-    def gram(x: Array) -> Array:
-        return unknown.cast(op.apply_adjoint(op.apply(x)))
-
-    envelope = _central_response(gram, op, unknown)
+    gram = _gram(op, unknown)
+    response = _central_response(gram, op, unknown)
+    if response.flat[0] > _OUTSTANDING * response.flat[1:].max(initial=0):
+        level, rest = level_and_rest(op, unknown)
+        values = np.full(op.dims, rest)
+        values.flat[0] = level
+        return Spectrum(values, "fft")
+    envelope = scipy.ndimage.maximum_filter(response, 5, mode="wrap")
+    envelope = np.maximum(scipy.ndimage.uniform_filter(envelope, 3, mode="wrap"), 0)
     if not (peak := envelope.max()):
         return None
     probe = gaussian(unknown.size, complex=unknown.is_complex)
@@ -140,6 +149,28 @@ def circulant_bound(op: Operator, unknown: Unknown) -> Spectrum | None:
         if top <= _MOST_MISFIT * peak:
             return symbol.scaled(top)
     return None
+
+
+def level_and_rest(op: Operator, unknown: Unknown) -> tuple[float, float]:
+    """A gain for the constant and one for all else, which together are above Kᴴ K.
+
+    Patterns of zeros and ones see the constant about as many times more strongly as they have rows.
+    """
+    gram = _gram(op, unknown)
+
+    def centred(x: Array) -> Array:
+        return x - x.mean()
+
+    pushed = gram(unknown.zeros() + 1)
+    level, tie = float(pushed.mean().real), rms(centred(pushed))
+    probe = gaussian(unknown.size, complex=unknown.is_complex)
+    rest = largest_eigenvalue(lambda x: centred(gram(centred(x))), probe)
+    room = _LEVEL_ROOM * level
+    return level + room, rest + (tie / room * tie if room > 0 else 0.0)
+
+
+def _gram(op: Operator, unknown: Unknown) -> Map:
+    return lambda x: unknown.cast(op.apply_adjoint(op.apply(x)))
 
 
 def after_synthesis(op: Operator, unknown: Unknown) -> tuple[Operator, Operator, Unknown] | None:
@@ -162,12 +193,10 @@ def _whitened(gram: Map, basis: Basis) -> Map:
 
 
 def _central_response(gram: Map, op: Operator, unknown: Unknown) -> Array:
-    """The upper envelope of the frequency response at the middle of the array."""
+    """The size of the frequency response at the middle of the array."""
     impulse = unknown.zeros().reshape(op.dims)
     impulse[tuple(side // 2 for side in op.dims)] = 1
-    response = np.abs(scipy.fft.fftn(gram(impulse.reshape(-1)).reshape(op.dims)))
-    envelope = scipy.ndimage.maximum_filter(response, 5, mode="wrap")
-    return np.maximum(scipy.ndimage.uniform_filter(envelope, 3, mode="wrap"), 0)
+    return np.abs(scipy.fft.fftn(gram(impulse.reshape(-1)).reshape(op.dims)))
 
 
 def gram_root(op: Operator) -> Operator | None:

@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse
+from scipy.sparse.linalg import aslinearoperator
 
 import sparse_recover as sr
 from sparse_recover.solvers import planner
@@ -162,6 +163,24 @@ def test_a_random_matrix_is_decomposed_only_if_plain_steps_fall_short(
     assert weak_rows or "own basis" not in result.method
     assert result.status == "optimal"
     assert result.value == pytest.approx(result.problem.solve("CLARABEL"), rel=1e-4)
+
+
+@pytest.mark.parametrize("is_foreign", [False, True])
+@pytest.mark.parametrize("penalty", ["tv", "wavelets", "synthesis"])
+def test_patterns_of_zeros_and_ones_are_as_quick_as_signs(is_foreign, penalty, monkeypatch):
+    monkeypatch.setattr(planner, "working_sets_in_basis", lambda form: None)
+    image, signs = sr.shepp_logan(24), np.sign(random_array((200, 576)))
+    W, x, results = sr.Wavelet(image.shape, "haar"), cp.Variable(image.shape), []
+    for matrix in signs / 2, (signs + 1) / 2:
+        A = sr.operator(aslinearoperator(matrix) if is_foreign else matrix, image.shape)
+        y = A @ image + 0.1 * random_array(200, seed=1)
+        if penalty == "synthesis":
+            A = A @ W.H.reshaped(image.shape)
+        cost = sr.tv(x) if penalty == "tv" else cp.norm1(x if penalty == "synthesis" else W @ x)
+        results.append(solve(cp.sum_squares(A @ x - y) + 4 * cost, solver="matrix-free"))
+
+    assert results[1].iterations < 3 * results[0].iterations
+    assert_agrees(results[1], "Fourier basis")
 
 
 @pytest.mark.parametrize("synthesis", [False, True])

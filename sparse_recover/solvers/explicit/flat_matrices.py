@@ -1,15 +1,16 @@
-"""Large matrices with no outstanding singular value, such as random ones, may need no SVD."""
+"""Large random matrices need no SVD: no singular vector stands out, or only the constant."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from sparse_recover.arrays import Array, length
-from sparse_recover.operators.algebra import factors_of, unrestricted
+from sparse_recover.operators.algebra import factors_of, product, unrestricted
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.matrix import AlongAxis, Matrix
 from sparse_recover.operators.spectrum import Spectrum
-from sparse_recover.solvers.form import Form
+from sparse_recover.solvers.form import Form, Unknown
+from sparse_recover.solvers.structure import level_and_rest
 
 _LEAST_SIDE = 150
 # The largest squared singular value over their mean. It is at most 4 for independent entries.
@@ -17,33 +18,50 @@ _MOST_SPREAD = 6
 
 
 def with_matrices_hidden(form: Form) -> tuple[Form, int] | None:
-    """The form with its flat matrices known by their norms alone, if it has any.
+    """The form with its flat matrices known by their products alone, if it has any.
 
     Also how many iterations cost about as much as decomposing them.
     """
-    sides = [{k: _flat_side(op) for k, op in term.maps.items()} for term in form.terms]
-    if not (longest := max((side for found in sides for side in found.values()), default=0)):
+    found = [{k: _hidden(op) for k, op in term.maps.items()} for term in form.terms]
+    if not (longest := max((side for maps in found for _, side in maps.values()), default=0)):
         return None
     terms = (
-        replace(term, maps={k: Flat(op) if found[k] else op for k, op in term.maps.items()})
-        for term, found in zip(form.terms, sides, strict=True)
+        replace(term, maps={k: op for k, (op, _) in maps.items()})
+        for term, maps in zip(form.terms, found, strict=True)
     )
     return replace(form, terms=tuple(terms)), 2 * longest
 
 
-def _flat_side(op: Operator) -> int:
-    """The shorter side of a flat, dense matrix among the factors; zero if there is none."""
-    for factor in factors_of(unrestricted(op)):
+def _hidden(op: Operator) -> tuple[Operator, int]:
+    """`op` with a flat, dense matrix among its factors hidden, and that matrix's shorter side."""
+    factors = factors_of(unrestricted(op))
+    for factor in factors:
         matrix = factor.matrix if isinstance(factor, AlongAxis) else factor
         is_dense = isinstance(matrix, Matrix) and isinstance(matrix.A, np.ndarray)
-        if is_dense and (side := min(matrix.shape)) >= _LEAST_SIDE:
-            energy = length(matrix.A.ravel("K")) ** 2
-            return side if 0 < side * matrix.norm**2 <= _MOST_SPREAD * energy else 0
-    return 0
+        if not is_dense or (side := min(matrix.shape)) < _LEAST_SIDE:
+            continue
+        energy = length(matrix.A.ravel("K")) ** 2
+        if 0 < side * matrix.norm**2 <= _MOST_SPREAD * energy:
+            return Flat(op), side
+        if matrix is factor and _is_flat_once_centred(matrix, energy):
+            parts = (Hidden(part) if part is matrix else part for part in factors)
+            hidden = product(*parts, dims=op.dims, dimsd=op.dimsd)
+            return hidden.on_real() if op.real_input else hidden, side
+        break
+    return op, 0
 
 
-class Flat(Operator):
-    """An operator with such a matrix among its factors, known by its products and norm."""
+def _is_flat_once_centred(matrix: Matrix, energy: float) -> bool:
+    columns = matrix.shape[1]
+    level = length(matrix.apply(np.ones(columns))) ** 2 / columns
+    if not 2 * level > matrix.norm**2:
+        return False
+    _, rest = level_and_rest(matrix, Unknown(columns, matrix.complex_output))
+    return min(matrix.shape) * rest <= _MOST_SPREAD * (energy - level)
+
+
+class Hidden(Operator):
+    """An operator known only by its products and its norm."""
 
     def __init__(self, inner: Operator) -> None:
         self._inner = inner
@@ -64,6 +82,10 @@ class Flat(Operator):
 
     def _bound_norm(self) -> float:
         return self._inner.norm
+
+
+class Flat(Hidden):
+    """One on which no circulant improves."""
 
     def circulant_bound(self) -> Spectrum:
         return Spectrum.scalar(self.norm**2)
