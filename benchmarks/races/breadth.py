@@ -10,6 +10,7 @@ import numpy as np
 import prox_tv
 import pylops
 import scipy.signal
+import scipy.sparse
 import sklearn.linear_model
 import spgl1
 
@@ -85,6 +86,12 @@ def noisy_pursuits():
     yield noisy_pursuit("complex matrix", A, (1 + 1j) * sparse_signal(rng, 1800, 40))
     A = pylops.MatrixMult(rng.standard_normal((400, 8192)) / 20) @ cosines(8192).H
     yield noisy_pursuit("random matrix after a DCT", A, sparse_signal(rng, 8192, 45))
+    A = pylops.MatrixMult(imaging.noisy(np.zeros((900, 7000), complex), 0.035), dtype=complex)
+    yield noisy_pursuit("complex matrix", A, (1 - 1j) * sparse_signal(rng, 7000, 70))
+    A = scipy.sparse.random_array((7000, 50_000), density=0.003, rng=rng, data_sampler=rng.normal)
+    yield noisy_pursuit(
+        "sparse matrix", pylops.MatrixMult(A.tocsr()), sparse_signal(rng, 50_000, 400)
+    )
 
 
 def run():

@@ -12,7 +12,7 @@ import pylops
 import scipy.sparse
 import scipy.sparse.linalg
 
-from sparse_recover.arrays import Array, Shape, gaussian, is_complex
+from sparse_recover.arrays import Array, Shape, gaussian, is_complex, with_precision
 from sparse_recover.checks import as_array, as_count, as_shape
 from sparse_recover.operators.lanczos import largest_eigenvalue
 from sparse_recover.operators.spectrum import Spectrum
@@ -131,7 +131,12 @@ class Operator(pylops.LinearOperator):
         return self._bound_norm()
 
     def _bound_norm(self) -> float:
+        return self.estimate_norm(single=False)
+
+    def estimate_norm(self, single: bool) -> float:
+        """From products in this precision, in which the norm's square must fit."""
         start = gaussian(self.shape[1], complex=not (self.is_real or self.real_input))
+        start = with_precision(start, single)
         return math.sqrt(largest_eigenvalue(lambda x: self.apply_adjoint(self.apply(x)), start))
 
     def sparse_matrix(self) -> scipy.sparse.sparray | None:

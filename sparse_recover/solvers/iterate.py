@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+import numpy as np
+
 from sparse_recover.solvers.form import Form, Point
 
 # The objective, the relative gap and the worst relative violation.
@@ -84,18 +86,14 @@ class Method:
     def after(self, words: str) -> Method:
         return replace(self, description=f"{words} {self.description}")
 
-    def afresh(self) -> Method:
-        return replace(self, iterates=lambda _: self.iterates(WarmStart()))
+    def afresh(self, most_nonzeros: int) -> Method:
+        """From the start, unless the last method ended with more non-zeros than these."""
 
-    def paused_after(self, iterations: int) -> tuple[Method, Method]:
-        """So many iterations, and then the rest of the same run."""
-        runs: list[Iterator[Iterate]] = []
+        def iterates(warm: WarmStart) -> Iterator[Iterate]:
+            if not warm.point or sum(map(np.count_nonzero, warm.point.x)) <= most_nonzeros:
+                yield from self.iterates(WarmStart())
 
-        def begin(warm: WarmStart) -> Iterator[Iterate]:
-            runs.append(self.iterates(warm))
-            return islice(runs[-1], iterations)
-
-        return replace(self, iterates=begin), replace(self, iterates=lambda _: runs.pop())
+        return replace(self, iterates=iterates)
 
     def at_most(self, iterations: int | None) -> Method:
         return replace(self, iterates=lambda warm: islice(self.iterates(warm), iterations))

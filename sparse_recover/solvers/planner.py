@@ -18,7 +18,6 @@ from sparse_recover.solvers.explicit.regression import block_descent
 from sparse_recover.solvers.explicit.slope import slope_steps
 from sparse_recover.solvers.explicit.spike_finish import with_spike_finish
 from sparse_recover.solvers.form import Form
-from sparse_recover.solvers.functions import Norm2Ball
 from sparse_recover.solvers.general.splitting import splitting
 from sparse_recover.solvers.interior import banded_interior_point, dense_interior_point, dense_steps
 from sparse_recover.solvers.iterate import Method
@@ -29,8 +28,8 @@ from sparse_recover.solvers.restating.unweighting import unweighted
 from sparse_recover.solvers.subset.planning import subset_search
 
 _MOST_PROJECTED, _LEAST_TRIED = 5000, 200
-# On a large sparse matrix, an answer that takes longer than this is likely quicker found by steps.
-_FEW_ITERATES, _MOST_SPARSE_STEPS = 5, 1500
+# On a large sparse matrix, a larger support is found sooner by first-order steps.
+_MOST_FACTORED_SUPPORT = 2000
 
 
 def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method]:
@@ -42,13 +41,14 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
     is_sparse = bool(exact) and is_large_and_sparse(stored_matrix(form.terms[-1].maps[0]))
     descent = block_descent(form, tol) if not exact or is_sparse else None
     descent = descent or slope_steps(form, tol)
-    if exact and is_sparse and _has_noise_ball(form):
-        opening, exact = exact.paused_after(_FEW_ITERATES)
-        yield opening
-        yield (coefficient_steps(form, tol) or splitting(form)).at_most(_MOST_SPARSE_STEPS)
-    if descent or exact:
+    if descent:
+        yield descent
+    if exact and descent:
         # Where descent fails, the weight is tiny, and is best approached afresh from larger ones.
-        yield from filter(None, (descent, exact.afresh() if descent and exact else exact))
+        yield banded_interior_point(form, 1) or exact.afresh(_MOST_FACTORED_SUPPORT)
+        yield from filter(None, [coefficient_steps(form, tol)])
+    elif exact:
+        yield exact
         if dense_steps(form):
             yield dense_interior_point(form)
     elif (change := without_free_block(form)) and (steps := _on_orthonormal(change.form, tol)):
@@ -102,7 +102,3 @@ def general(form: Form, tol: float) -> Method:
     if change := unweighted(form) or with_even_bounds(form):
         return change.steering(splitting(change.form))
     return with_spike_finish(form, with_sparse_finish(form, splitting(form), tol), tol)
-
-
-def _has_noise_ball(form: Form) -> bool:
-    return any(isinstance(t.function, Norm2Ball) and not t.is_equality for t in form.terms)

@@ -30,8 +30,8 @@ from sparse_recover.solvers.form import Unknown
 _MOST_DECOMPOSED = 10**10
 # Down to this ratio of its eigenvalues, a Gram matrix gives them all to 1e-13, and far sooner.
 _LEAST_SQUARED = 1e-3
-# A circulant bound pays for its FFTs once it lengthens the typical step this much.
-_LEAST_CIRCULANT_GAIN = 2.0
+# A circulant bound pays for its FFTs once its typical value is this share of its peak.
+_MOST_TYPICAL = 0.5
 _FLOORS = (1e-5, 1e-3, 3e-2)
 _MOST_MISFIT = 4.0
 # The constant stands alone if its gain is this many times that of any other frequency.
@@ -143,11 +143,12 @@ def circulant_bound(op: Operator, unknown: Unknown) -> Spectrum | None:
     for floor in _FLOORS:
         general = Spectrum(envelope / peak + floor, "fft")
         symbol = general if unknown.is_complex else general.on_real()
-        if symbol is None or np.exp(np.log(symbol.values).mean()) * _LEAST_CIRCULANT_GAIN > 1:
+        if symbol is None or (typical := np.exp(np.log(symbol.values).mean())) > _MOST_TYPICAL:
             return None
         top = largest_eigenvalue(_whitened(gram, Basis(symbol, unknown)), probe)
         if top <= _MOST_MISFIT * peak:
-            return symbol.scaled(top)
+            # A random matrix's response is uneven too, but says nothing of its other columns.
+            return symbol.scaled(top) if top * typical < peak else None
     return None
 
 

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from sparse_recover.arrays import Array, inner, is_complex, length, real_view
 from sparse_recover.solvers.explicit.block_sweeps import Penalty, curvatures, sweep
-from sparse_recover.solvers.explicit.columns import Columns
+from sparse_recover.solvers.explicit.columns import Atoms, Columns
+from sparse_recover.solvers.explicit.penalty_scale import PenaltyScale
 from sparse_recover.solvers.explicit.working_set import MOST_ENTRIES, WORK_PER_ITERATE
 from sparse_recover.solvers.functions.groups import clip_groups
 
@@ -21,12 +23,19 @@ _NEAR = 0.02
 # Needing more sweeps than this shows conditioning that other methods bear better.
 _PATIENCE = 4000
 _ROUNDING = 1e-15
+# A penalty's scale changes by at most this factor in a round, and by the second in all.
+_STRIDE, _FURTHEST = 4.0, 1e6
+# While that scale is sought, a solve need only be this much nearer than its next change.
+_LOOSE = 0.1
+# Past this share of the rows, a support takes more sweeps than other methods take steps.
+_FULLEST = 0.6
 
 
 class Descent:
     """Minimises loss(Ax − y) + penalty(x), for a loss that is ½|r|² up to `knee`, then linear.
 
-    Entry j of x goes with column `places[j]`. `correlate` applies Aᴴ, in that order.
+    Entry j of x goes with column `places[j]`. `correlate` applies Aᴴ, in that order. With a
+    `search`, the loss is divided by the `scale` that it finds, and there may be no ridge.
     """
 
     def __init__(
@@ -36,6 +45,7 @@ class Descent:
         correlate: Callable[[Array], Array],
         penalty: Penalty,
         knee: float,
+        search: PenaltyScale | None = None,
     ) -> None:
         self._columns, self._places, self._correlate = columns, places, correlate
         self.penalty, self._knee = penalty, knee
@@ -45,7 +55,7 @@ class Descent:
         )
         self._least_held = np.where(penalty.lower == 0, -np.inf, -penalty.weights)
         self._most_held = np.where(penalty.upper == 0, np.inf, penalty.weights)
-        self._sweeps = 0
+        self._sweeps, self._search, self._scale, self._change = 0, search, 1.0, 1.0
 
     def iterates(self, x: Array, residual: Array, accuracy: float) -> Iterator[bool]:
         """Improve `x`, pausing at each tenfold gain past `accuracy` and after long work.
@@ -54,10 +64,11 @@ class Descent:
         """
         self.x, self._residual = x, residual[self._columns.order]
         reached, work = math.inf, 0
+        self._measure()
+        first_scale = self._scale
+        if self._search is not None and not (first_scale := self._start_search()):
+            return
         while True:
-            self.slope = np.empty_like(residual)
-            self.slope[self._columns.order] = self._loss_slope(self._residual)
-            self.pull = -self._correlate(self.slope)
             is_active = group_norms(self.x, self.penalty) > 0
             excess = self._excess(self.pull, is_active)
             new = np.flatnonzero(excess > accuracy * self._limits)
@@ -79,8 +90,25 @@ class Descent:
             groups = np.sort(np.concatenate([active, new]))
             if accuracy < _ROUNDING or self._sweeps >= _PATIENCE or not self._fits(groups):
                 return
-            reached, spent = self._solve(groups, target) if groups.size else (0.0, 0)
+            is_far = not 1 / _FURTHEST < self._scale / first_scale < _FURTHEST
+            if self._search is not None and (is_far or self._is_full(active.size)):
+                yield False
+                return
+            reached, spent = self._solve(groups, target)
             work += spent
+            self._measure()
+
+    def _measure(self) -> None:
+        self.slope = np.empty_like(self._residual)
+        self.slope[self._columns.order] = self._loss_slope(self._residual) / self._scale
+        self.pull = -self._correlate(self.slope)
+
+    def _start_search(self) -> float:
+        """Take the scale that suits x, or one a stride below that if x is zero."""
+        ratios = group_norms(self.pull, self.penalty) / np.where(self._limits, self._limits, np.inf)
+        if scale := float(ratios.max()) / (1 if self.x.any() else _STRIDE):
+            self._scale, self.slope, self.pull = scale, self.slope / scale, self.pull / scale
+        return scale
 
     def _excess(self, pull: Array, is_active: Array) -> Array:
         """How far the pull on each zero group exceeds what holds it there."""
@@ -92,6 +120,10 @@ class Descent:
         if is_complex(pull):
             return pull - clip_groups(pull, 1, self.penalty.weights)
         return pull - np.minimum(np.maximum(pull, self._least_held), self._most_held)
+
+    def _is_full(self, groups: int) -> bool:
+        """A sparse matrix's sweeps stay cheaper than other methods' steps."""
+        return self._columns.dense_entries(groups) > _FULLEST * self._columns.rows**2
 
     def _fits(self, groups: Array) -> bool:
         return self._columns.dense_entries(int(self._sizes[groups].sum())) <= MOST_ENTRIES
@@ -109,12 +141,38 @@ class Descent:
         # With no weight to compare it to, a gradient counts against the largest possible.
         limits = self._limits[groups]
         units = np.where(limits > 0, limits, np.sqrt(bounds) * length(self.slope))
+        sweep_to = partial(self._sweep, entries, atoms, part, bounds, units)
+        if self._search is None:
+            return sweep_to(target)
+        low, high, work = self._scale / _STRIDE, self._scale * _STRIDE, 0
+        while True:
+            reached, spent = sweep_to(max(target, _LOOSE * min(abs(self._change), 1)))
+            self._change = self._search.wanted_change(self._scale, length(self._residual))
+            reached, work = max(reached, abs(self._change)), work + spent
+            if reached <= target or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:
+                return reached, work
+            wanted = self._scale * math.exp(min(self._change, _STRIDE))
+            self._scale = min(max(wanted, low), high)
+            if self._scale != wanted:
+                return reached, work
+
+    def _sweep(
+        self,
+        entries: Array,
+        atoms: Atoms,
+        part: Penalty,
+        bounds: Array,
+        units: Array,
+        target: float,
+    ) -> tuple[float, int]:
+        scale = self._scale
+        part = part._replace(weights=scale * part.weights, group_weights=scale * part.group_weights)
         xs, residuals = (
             np.empty((_BATCH + 1, size), self.x.dtype) for size in (entries.size, self.slope.size)
         )
         xs[0], residuals[0], work = self.x[entries], self._residual, 0
         while True:
-            reached = sweep(atoms, part, bounds, units, self._knee, xs, residuals)
+            reached = sweep(atoms, part, bounds, scale * units, self._knee, xs, residuals)
             self._sweeps += _BATCH
             work += _BATCH * (atoms.values.size + self._columns.dense_entries(entries.size))
             if reached <= target or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:

@@ -15,6 +15,7 @@ from sparse_recover.solvers.structure import level_and_rest
 _LEAST_SIDE = 150
 # The largest squared singular value over their mean. It is at most 4 for independent entries.
 _MOST_SPREAD = 6
+_SINGLE_RANGE = 1e15
 
 
 def with_matrices_hidden(form: Form) -> tuple[Form, int] | None:
@@ -41,6 +42,9 @@ def _hidden(op: Operator) -> tuple[Operator, int]:
         if not is_dense or (side := min(matrix.shape)) < _LEAST_SIDE:
             continue
         energy = length(matrix.A.ravel("K")) ** 2
+        if "norm" not in vars(matrix) and _SINGLE_RANGE**-1 < energy < _SINGLE_RANGE:
+            # The steps will read it in single precision too, which is twice as fast.
+            matrix.norm = matrix.estimate_norm(single=True)
         if 0 < side * matrix.norm**2 <= _MOST_SPREAD * energy:
             return Flat(op), side
         if matrix is factor and _is_flat_once_centred(matrix, energy):

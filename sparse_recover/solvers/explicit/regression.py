@@ -12,8 +12,9 @@ from sparse_recover.operators.pointwise import Gather
 from sparse_recover.solvers.explicit.block_sweeps import Penalty
 from sparse_recover.solvers.explicit.columns import Columns
 from sparse_recover.solvers.explicit.descent import Descent, group_norms
+from sparse_recover.solvers.explicit.penalty_scale import PenaltyScale
 from sparse_recover.solvers.form import Form, Point, Term, cast, split_by
-from sparse_recover.solvers.functions import Box, Huber, Norm1, Norm2, SumSquares
+from sparse_recover.solvers.functions import Box, Huber, Norm1, Norm2, Norm2Ball, SumSquares
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 
 # A group's step costs the square of its size to find.
@@ -47,6 +48,9 @@ def block_descent(form: Form, tol: float) -> Method | None:
     if (found := _penalty(form, parts, starts[-1], curvature)) is None:
         return None
     places, penalty = found
+    fit = data.function if isinstance(data.function, Norm2 | Norm2Ball) else None
+    if fit is not None and penalty.ridges.any():
+        return None
     ranks = np.argsort(places)
 
     def correlate(slope: Array) -> Array:
@@ -66,7 +70,8 @@ def block_descent(form: Form, tol: float) -> Method | None:
         x = x if data.is_complex else x.clip(penalty.lower, penalty.upper)
         assert data.offset is not None
         residual = data.residual(split(x)) if x.any() else -cast(data.offset, data.is_complex)
-        solver = Descent(columns, places, correlate, penalty, knee)
+        search = None if fit is None else PenaltyScale(fit)
+        solver = Descent(columns, places, correlate, penalty, knee, search)
         for is_settled in solver.iterates(x, residual, tol / 3):
             # A check reads the matrix twice, and would fail before the sweeps have settled.
             yield Iterate(lambda: point(solver), residual=None if is_settled else 1.0, is_gap=True)
@@ -81,6 +86,8 @@ def _loss(data: Term) -> tuple[float, float] | None:
             return curvature, math.inf
         case Huber(weights=float(weight), knee=knee, group=1) if not data.is_complex:
             return 2 * weight, knee
+        case Norm2() | Norm2Ball() if not data.is_equality:
+            return 1.0, math.inf
     return None
 
 

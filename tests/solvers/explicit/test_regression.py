@@ -125,6 +125,50 @@ def test_value_agrees_with_a_conic_solver(name, storage, lam):
     assert duals == pytest.approx([c.dual_value for c in constraints], rel=1e-3, abs=1e-6)
 
 
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.7, 2])
+@pytest.mark.parametrize("is_ball", [False, True])
+@pytest.mark.parametrize("kind", ["groups", "shared support", "complex"])
+def test_descent_meets_a_noise_ball_or_an_unsquared_fit(kind, is_ball, share):
+    A, Y = data(np.array)
+    if kind == "shared support":
+        x = cp.Variable((COLUMNS, 3))
+        penalty, y = cp.mixed_norm(x, 2, 1), Y
+    elif kind == "groups":
+        x = cp.Variable(COLUMNS)
+        penalty, y = groups_of(x, 4), Y[:, 0]
+    else:
+        x = cp.Variable(COLUMNS, complex=True)
+        penalty, y = cp.norm1(x), Y[:, 0] + 1j * Y[:, 1]
+    misfit = cp.norm(cp.vec(A @ x - y, "C"))
+    ball = [misfit <= share * np.linalg.norm(y)] * is_ball
+    problem = cp.Problem(cp.Minimize(penalty + (0 if is_ball else misfit / (6 * share))), ball)
+    result = sr.solve(problem, tol=1e-7)
+    assert result.status == "optimal"
+    assert DESCENT in result.method or share not in (0.5, 0.7)
+    duals = [constraint.dual_value for constraint in ball]
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=5e-7, abs=1e-7)
+    assert duals == pytest.approx([c.dual_value for c in ball], rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize("is_band", [False, True])
+def test_a_large_sparse_matrix_under_a_noise_ball(is_band):
+    rng, lags = np.random.default_rng(0), np.arange(-9, 10)
+    if is_band:
+        A = scipy.sparse.diags_array(np.exp(-(lags**2) / 18), offsets=lags, shape=(1500, 1500))
+    else:
+        A = scipy.sparse.random_array((1500, 6000), density=0.01, rng=0, data_sampler=rng.normal)
+    noise = 0.01 * rng.standard_normal(1500)
+    y = A @ (rng.standard_normal(A.shape[1]) * (rng.random(A.shape[1]) < 150 / A.shape[1])) + noise
+    result = sr.basis_pursuit(A, y, epsilon=np.linalg.norm(noise), tol=1e-6)
+    residual = y - A @ result.x
+    dual = residual / abs(residual @ A).max()
+    assert ("banded" if is_band else DESCENT) in result.method
+    assert np.linalg.norm(residual) == pytest.approx(np.linalg.norm(noise), rel=1e-6)
+    assert result.value == pytest.approx(
+        dual @ y - np.linalg.norm(noise) * np.linalg.norm(dual), 1e-2
+    )
+
+
 @pytest.mark.parametrize("solver", ["auto", "ECOS"])
 @pytest.mark.parametrize("is_exact", [False, True])
 @pytest.mark.parametrize("wrap", [np.asarray, scipy.sparse.linalg.aslinearoperator])
