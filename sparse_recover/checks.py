@@ -157,3 +157,11 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
     return value
+
+
+def as_axes(axes: Any, shape: Shape) -> tuple[int, ...]:
+    """Some axes of `shape`, counted from zero; all of them for None."""
+    chosen = range(len(shape)) if axes is None else axes
+    if not (found := np.lib.array_utils.normalize_axis_tuple(chosen, len(shape), "axes")):
+        raise ValueError("axes is empty; name at least one, or leave it out for all.")
+    return found

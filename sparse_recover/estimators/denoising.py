@@ -97,7 +97,8 @@ def _settle(frame: Frame, threshold: Any, rule: Any) -> tuple[str | float | None
     if not frame.is_basis:
         return None, rule
     # Large coefficients cluster along edges, but stand alone in signals and in spectra.
-    has_edges = isinstance(frame.operator, Wavelet) and _dimension(frame.operator.dims) > 1
+    W = frame.operator
+    has_edges = isinstance(W, Wavelet) and sum(W.dims[axis] > 1 for axis in W.axes) > 1
     return "sure", rule or ("block" if has_edges else "garrote")
 
 

@@ -16,7 +16,7 @@ from sparse_recover.operators.norms import column_norms
 from sparse_recover.operators.pointwise import Diagonal, Mask
 from sparse_recover.operators.radon import Radon
 from sparse_recover.operators.wavelet import Wavelet
-from sparse_recover.operators.wrap import dictionary, operator, stack
+from sparse_recover.operators.wrap import blockwise, dictionary, operator, stack
 
 __all__ = [
     "Band",
@@ -34,6 +34,7 @@ __all__ = [
     "Radon",
     "TooLargeError",
     "Wavelet",
+    "blockwise",
     "column_norms",
     "dictionary",
     "estimate_coil_maps",

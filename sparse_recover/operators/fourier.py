@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 
 from sparse_recover.arrays import Array, BothPrecisions, Shape
-from sparse_recover.checks import as_mask, as_shape
+from sparse_recover.checks import as_axes, as_mask, as_shape
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.spectrum import Basis, Spectrum
@@ -27,6 +27,7 @@ class _SampledTransform(Operator):
     """Entries `positions` of a unitary transform, or all of them in order if None."""
 
     basis: Basis
+    axes: tuple[int, ...]
 
     def __init__(self, shape: Shape, positions: Array | None) -> None:
         self._samples = None if positions is None else Gather(shape, positions)
@@ -50,11 +51,19 @@ class _SampledTransform(Operator):
     def pull_back(self, outer: Spectrum) -> Spectrum | None:
         if not outer.is_diagonal or (outer.is_scalar and self.column_gain):
             return super().pull_back(outer)
-        return Spectrum(self._zero_fill(np.ascontiguousarray(outer.shaped(self.dimsd))), self.basis)
+        values = self._zero_fill(np.ascontiguousarray(outer.shaped(self.dimsd)))
+        others = tuple(set(range(values.ndim)) - set(self.axes))
+        # Values that do not vary along the other axes stay diagonal after transforming those.
+        if others and np.ptp(values, axis=others).any():
+            return Spectrum(values.reshape(-1), rotation=self._unsampled())
+        return Spectrum(values, self.basis)
+
+    def _unsampled(self) -> Operator:
+        return (Fourier if self.basis == "fft" else Cosine)(self.dims, axes=self.axes)
 
 
 class Fourier(_SampledTransform):
-    """fftn(x, norm="ortho")[mask].
+    """fftn(x, axes=axes, norm="ortho")[mask], over all axes by default.
 
     `centered` puts the origins of both the image and k-space at n // 2, as scanners do;
     `mask` is then centred too.
@@ -65,17 +74,23 @@ class Fourier(_SampledTransform):
 
     basis = "fft"
 
-    def __init__(self, shape: Any, mask: Any = None, centered: bool = False) -> None:
+    def __init__(
+        self, shape: Any, mask: Any = None, centered: bool = False, *, axes: Any = None
+    ) -> None:
         shape = as_shape(shape)
+        self.axes = tuple(sorted(as_axes(axes, shape)))
         self.mask = None if mask is None else as_mask(mask, "mask", shape)
         self.centered = centered
         positions = None if self.mask is None else np.flatnonzero(self.mask)
         self._phases = None
         if centered:
             # Shifting k-space renumbers the samples, and shifting the image turns their phases.
-            order = np.fft.fftshift(np.arange(math.prod(shape)).reshape(shape))
+            order = np.fft.fftshift(np.arange(math.prod(shape)).reshape(shape), self.axes)
             positions = order if self.mask is None else order[self.mask]
-            phases = functools.reduce(np.multiply.outer, map(_centring_phases, shape))
+            turns = (
+                _centring_phases(n) if k in self.axes else np.ones(n) for k, n in enumerate(shape)
+            )
+            phases = functools.reduce(np.multiply.outer, turns)
             self._phases = BothPrecisions(phases.take(positions))
         super().__init__(shape, positions)
 
@@ -87,32 +102,33 @@ class Fourier(_SampledTransform):
         return np.unravel_index(positions, self.dims), phases.astype(complex)
 
     def _forward(self, x: Array) -> Array:
-        y = self._sample(scipy.fft.fftn(x, **fft_options(x))).reshape(self.dimsd)
+        y = self._sample(scipy.fft.fftn(x, axes=self.axes, **fft_options(x))).reshape(self.dimsd)
         if self._phases is not None:
             y *= self._phases.like(y)
         return y
 
     def _backward(self, y: Array) -> Array:
         full = self._zero_fill(y if self._phases is None else y * self._phases.like(y).conj())
-        return scipy.fft.ifftn(full, overwrite_x=True, **fft_options(full))
+        return scipy.fft.ifftn(full, axes=self.axes, overwrite_x=True, **fft_options(full))
 
 
 class Cosine(_SampledTransform):
-    """dctn(x, norm="ortho")[mask], the DCT-II."""
+    """dctn(x, axes=axes, norm="ortho")[mask], the DCT-II, over all axes by default."""
 
     basis = "dct"
 
-    def __init__(self, shape: Any, mask: Any = None) -> None:
+    def __init__(self, shape: Any, mask: Any = None, *, axes: Any = None) -> None:
         shape = as_shape(shape)
+        self.axes = tuple(sorted(as_axes(axes, shape)))
         self.mask = None if mask is None else as_mask(mask, "mask", shape)
         super().__init__(shape, None if self.mask is None else np.flatnonzero(self.mask))
 
     def _forward(self, x: Array) -> Array:
-        return self._sample(scipy.fft.dctn(x, **fft_options(x)))
+        return self._sample(scipy.fft.dctn(x, axes=self.axes, **fft_options(x)))
 
     def _backward(self, y: Array) -> Array:
         full = self._zero_fill(y)
-        return scipy.fft.idctn(full, overwrite_x=True, **fft_options(full))
+        return scipy.fft.idctn(full, axes=self.axes, overwrite_x=True, **fft_options(full))
 
 
 def _centring_phases(side: int) -> Array:

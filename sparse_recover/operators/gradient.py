@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array, length, real_view
-from sparse_recover.checks import as_shape
+from sparse_recover.checks import as_axes, as_shape
 from sparse_recover.kernels import kernel
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
@@ -29,10 +29,7 @@ class Gradient(Operator):
 
     def __init__(self, shape: Any, axes: Sequence[int] | None = None) -> None:
         shape = as_shape(shape)
-        chosen = range(len(shape)) if axes is None else axes
-        self.axes = np.lib.array_utils.normalize_axis_tuple(chosen, len(shape), "axes")
-        if not self.axes:
-            raise ValueError("axes is empty; name at least one, or leave it out for all.")
+        self.axes = as_axes(axes, shape)
         self._sides = np.array([shape[axis] for axis in self.axes])
         self._strides = np.array([math.prod(shape[axis + 1 :]) for axis in self.axes])
         super().__init__(shape, (len(self.axes), *shape))

@@ -30,9 +30,9 @@ class Stack(Operator):
         self._fronts, self._slices = _after_slices(blocks)
         row_gain, kinds = None, {(b.real_input, b.real_output, b.clinear) for b in blocks}
         if self._slices is not None and self._slices.row_gain and len(kinds) == 1:
-            row_gain = _common(front.row_gain for front in self._fronts)
+            row_gain = common_gain(front.row_gain for front in self._fronts)
             if self._slices.column_gain:
-                column_gain = _common(front.column_gain for front in self._fronts)
+                column_gain = common_gain(front.column_gain for front in self._fronts)
         super().__init__(
             max((block.dims for block in blocks), key=len),
             (self._edges[-1],),
@@ -100,6 +100,6 @@ def _after_slices(blocks: Sequence[Operator]) -> tuple[Sequence[Operator], Gathe
     return fronts, Gather(blocks[0].shape[1:], np.concatenate(slices))
 
 
-def _common(gains: Iterable[float | None]) -> float | None:
+def common_gain(gains: Iterable[float | None]) -> float | None:
     first, *others = set(gains)
     return None if others else first

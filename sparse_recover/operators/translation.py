@@ -1,6 +1,7 @@
 """Our equivalents of PyLops' operators, which run faster and know their structure."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import scipy.sparse
 from sparse_recover.arrays import gaussian, is_complex, is_single, length, with_precision
 from sparse_recover.operators.algebra import Identity, product, scaled, split_multiple
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.blocks import Blocks
 from sparse_recover.operators.blur import Blur
 from sparse_recover.operators.fourier import Cosine, Fourier
 from sparse_recover.operators.given import MOST_DENSIFIED
@@ -62,7 +64,16 @@ def translate(op: Any, convert: Convert, name: str) -> Operator | None:
     guess = _repeated(op, convert) if kind in ("BlockDiag", "Kronecker") else _guess(op, kind)
     if guess is not None and _agree(guess, op):
         return guess
-    return _small_blocks(op.ops, name) if kind == "BlockDiag" else None
+    if kind == "BlockDiag":
+        return _small_blocks(op.ops, name) or Blocks(once_each(convert, op.ops))
+    return None
+
+
+def once_each(convert: Convert, operators: Sequence[Any]) -> list[Operator]:
+    """An operator that is repeated is converted once, and so is known to be the same."""
+    distinct = {id(op): op for op in operators}
+    converted = {key: convert(op) for key, op in distinct.items()}
+    return [converted[id(op)] for op in operators]
 
 
 def _guess(op: Any, kind: str) -> Operator | None:
@@ -72,7 +83,7 @@ def _guess(op: Any, kind: str) -> Operator | None:
         case "Identity":
             return Identity(dims)
         case "DCT":
-            return Cosine(dims)
+            return Cosine(dims, axes=op.axes)
         case "FirstDerivative" if op.kind != "centered":
             return _one_sided(Gradient(dims, [op.axis]), op.kind) / op.sampling
         case "FirstDerivative" | "SecondDerivative" if len(dims) == 1:
@@ -138,23 +149,32 @@ def _stencil(op: Any) -> Operator:
 
 def _fourier(op: Any, dims: tuple[int, ...]) -> Operator:
     is_centered = bool(np.all(op.ifftshift_before))
-    fourier: Operator = Fourier(dims, centered=is_centered)
+    axes = _axes(op)
+    fourier: Operator = Fourier(dims, centered=is_centered, axes=axes)
     if np.all(op.fftshift_after) != is_centered:
         shift = np.fft.ifftshift if is_centered else np.fft.fftshift
-        fourier = Gather(dims, shift(_positions(dims))) @ fourier
-    fourier *= op.shape[1] ** {"NONE": 0.5, "ONE_OVER_N": -0.5}.get(op.norm.name, 0)
+        fourier = Gather(dims, shift(_positions(dims), axes)) @ fourier
+    fourier *= math.prod(dims[axis] for axis in axes) ** {"NONE": 0.5, "ONE_OVER_N": -0.5}.get(
+        op.norm.name, 0
+    )
     return fourier if op.clinear else fourier.on_real()
+
+
+def _axes(op: Any) -> list[int]:
+    return np.ravel(op.axes if hasattr(op, "axes") else op.axis).tolist()
 
 
 def _wavelet(op: Any, dims: tuple[int, ...]) -> Operator | None:
     padded = tuple(map(int, op.dimsd))
     is_ours = op.wavelet == "haar" or op.wavelet.startswith(("db", "sym", "coif"))
-    if not (is_ours and op.level and len(op.sl[-1]) == 2 ** len(dims) - 1):
+    if not (is_ours and op.level):
         return None
+    ours = Wavelet(padded, op.wavelet, op.level, axes=_axes(op))
     # PyLops tiles an array with the bands, where we list them.
-    tiles = pywt.array_to_coeffs(_positions(padded), op.sl)
-    places = pywt.ravel_coeffs(tiles)[0]
-    wavelet = Gather(padded, places).H @ Wavelet(padded, op.wavelet, op.level)
+    coarse, *levels = pywt.array_to_coeffs(_positions(padded), op.sl)
+    tiles = [coarse, *(level[key] for level in levels for key in sorted(level))]
+    places = [np.moveaxis(tile, ours.axes, range(len(ours.axes))).ravel() for tile in tiles]
+    wavelet = Gather(padded, np.concatenate(places)).H @ ours
     if padded == dims:
         return wavelet
     return wavelet @ Gather(padded, _positions(padded)[tuple(map(slice, dims))]).H

@@ -1,13 +1,15 @@
 """Orthonormal and undecimated wavelet transforms in any dimension."""
 
 import functools
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pywt
 
 from sparse_recover.arrays import Array, real_view
-from sparse_recover.checks import as_count, as_shape
+from sparse_recover.checks import as_axes, as_count, as_shape
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.wavelet_layout import lay_out
 
@@ -27,15 +29,26 @@ class Wavelet(Operator):
         wavelet: an orthogonal PyWavelets wavelet, or its name.
         levels: by default as deep as the filter fits the shortest side, and at least one;
             at most four when undecimated.
+        axes: those to transform, by default all. The others come last in each band.
 
     Attributes:
         bands: each `Band` of the coefficients, the coarse one first.
     """
 
     def __init__(
-        self, shape: Any, wavelet: Any = "db4", levels: int | None = None, undecimated: bool = False
+        self,
+        shape: Any,
+        wavelet: Any = "db4",
+        levels: int | None = None,
+        undecimated: bool = False,
+        *,
+        axes: Any = None,
     ) -> None:
-        shape = as_shape(shape)
+        dims = as_shape(shape)
+        self.axes = tuple(sorted(as_axes(axes, dims)))
+        others = [axis for axis in range(len(dims)) if axis not in self.axes]
+        shape, beside = (tuple(dims[axis] for axis in part) for part in (self.axes, others))
+        self._order = (*self.axes, *others) if others and others[0] < self.axes[-1] else None
         self.wavelet, self.filters = wavelet, orthogonal_filters(wavelet)
         self.undecimated = undecimated
         if levels is None:
@@ -47,11 +60,18 @@ class Wavelet(Operator):
         self.levels = int(levels) if max(shape) > 1 else 0
         layout = lay_out(shape, self.filters.tobytes(), self.levels, bool(undecimated))
         self.bands, self._steps = layout.bands, layout.steps
+        if beside:
+            self.bands = tuple(
+                replace(band, start=band.start * math.prod(beside), shape=band.shape + beside)
+                for band in self.bands
+            )
         super().__init__(
-            shape, (self.bands[-1].stop,), column_gain=1.0, row_gain=None if undecimated else 1.0
+            dims, (self.bands[-1].stop,), column_gain=1.0, row_gain=None if undecimated else 1.0
         )
 
     def _forward(self, x: Array) -> Array:
+        # The filters take the other axes as they take the two parts of a complex number.
+        x = x if self._order is None else np.ascontiguousarray(x.transpose(self._order))
         if self._steps is None:
             return x
         coefficients = np.empty(self._dimsd, x.dtype)
@@ -59,11 +79,15 @@ class Wavelet(Operator):
         return coefficients
 
     def _backward(self, y: Array) -> Array:
-        if self._steps is None:
-            return y
-        x = np.empty(self._dims, y.dtype)
-        self._steps.run(False, real_view(x), real_view(y))
-        return x
+        x = y
+        if self._steps is not None:
+            x = np.empty(self._dims, y.dtype)
+            self._steps.run(False, real_view(x), real_view(y))
+        if self._order is None:
+            return x
+        return x.reshape([self._dims[axis] for axis in self._order]).transpose(
+            np.argsort(self._order)
+        )
 
 
 def orthogonal_filters(wavelet: Any) -> Array:

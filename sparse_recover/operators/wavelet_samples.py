@@ -29,7 +29,8 @@ def fused(op: Operator) -> Operator:
     match factors:
         case (Fourier() as fourier, Adjoint(inner=Wavelet() as wavelet), *rest):
             halves = wavelet.levels and not any(side % 2 for side in wavelet.dims)
-            if halves and not wavelet.undecimated and fourier.dims == wavelet.dims:
+            is_whole = len(fourier.axes) == len(wavelet.axes) == len(wavelet.dims)
+            if halves and is_whole and not wavelet.undecimated and fourier.dims == wavelet.dims:
                 return product(WaveletSamples(fourier, wavelet, kept), *rest)
     return op
 

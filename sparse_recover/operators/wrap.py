@@ -8,10 +8,11 @@ import scipy.sparse.linalg
 
 from sparse_recover.checks import as_shape
 from sparse_recover.operators.base import Operator
+from sparse_recover.operators.blocks import Blocks
 from sparse_recover.operators.foreign import Foreign
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.stack import Stack
-from sparse_recover.operators.translation import translate
+from sparse_recover.operators.translation import once_each, translate
 
 
 def operator(obj: Any, dims: Any = None, *, name: str = "A") -> Operator:
@@ -49,6 +50,20 @@ def dictionary(*transforms: Any) -> Operator:
     `D.H.split(coefficients)` gives each transform's coefficients.
     """
     return stack(*transforms).H
+
+
+def blockwise(*operators: Any) -> Operator:
+    """Apply operator k to x[k]: to each frame of a film, say, or each colour.
+
+    Outputs of one shape lie along the first axis; others are flat, end to end. So is the input.
+
+    >>> blockwise(operator([[1, 1]]), operator([[1, -1]])) @ [[3, 1], [3, 1]]
+    array([[4.],
+           [2.]])
+    """
+    if not operators:
+        raise ValueError("blockwise needs at least one operator.")
+    return Blocks(once_each(operator, operators))
 
 
 def _convert(obj: Any, name: str) -> Operator:

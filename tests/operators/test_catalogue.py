@@ -3,6 +3,7 @@
 import numpy as np
 import pylops
 import pytest
+import pywt
 import scipy.fft
 import scipy.sparse
 import scipy.sparse.linalg
@@ -20,6 +21,14 @@ CATALOGUE = {
     "centred fourier": sr.Fourier(SHAPE, MASK, centered=True),
     "fourier of real input": F.on_real(),
     "cosine": sr.Cosine(SHAPE, MASK),
+    "fourier of each row": sr.Fourier(SHAPE, MASK, centered=True, axes=1),
+    "fourier of columns, sampled alike": sr.Fourier(SHAPE, MASK[:, [0] * 9], axes=[0]),
+    "cosine of each column": sr.Cosine(SHAPE, MASK, axes=0),
+    "a mask for each frame": sr.blockwise(F, sr.Fourier(SHAPE, ~MASK)),
+    "one mask for all frames": sr.blockwise(F, F, F),
+    "a blur of each colour": sr.blockwise(*[sr.Blur(SHAPE, np.ones((3, 3)))] * 2),
+    "diagonal blocks": sr.blockwise(sr.Mask(MASK), 2 * sr.Identity(4)),
+    "blocks of real input": sr.blockwise(*[F.on_real()] * 2),
     "mask": sr.Mask(MASK),
     "diagonal": sr.Diagonal(random_array(SHAPE, complex=True)),
     "gradient": G,
@@ -61,6 +70,43 @@ def test_transforms_match_their_definitions(shape):
     np.testing.assert_allclose(sr.Cosine(shape, mask) @ x, scipy.fft.dctn(x, norm="ortho")[mask])
     differences = [np.diff(x, axis=k, append=x.take([-1], k)) for k in range(x.ndim)]
     np.testing.assert_allclose(sr.Gradient(shape) @ x, differences)
+
+
+@pytest.mark.parametrize("axes", [(0,), (-1,), (0, 1), (2, 0), (1, 2)])
+def test_transforms_along_some_axes_match_their_definitions(axes):
+    shape = (8, 12, 16)
+    x, mask = random_array(shape, complex=True), random_array(shape, seed=1) > 0
+    spectrum = np.fft.fftn(np.fft.ifftshift(x, axes), axes=axes, norm="ortho")
+    centred = sr.Fourier(shape, mask, centered=True, axes=axes)
+    np.testing.assert_allclose(centred @ x, np.fft.fftshift(spectrum, axes)[mask])
+    cosines = scipy.fft.dctn(x, axes=axes, norm="ortho")
+    np.testing.assert_allclose(sr.Cosine(shape, axes=axes) @ x, cosines)
+
+    along = sorted(axis % 3 for axis in axes)
+    coarse, *details = pywt.wavedecn(x, "db2", "periodization", 1, along)
+    theirs = [coarse, *(level[key] for level in details for key in sorted(level))]
+    wavelet = sr.Wavelet(shape, "db2", 1, axes=axes)
+    for band, expected in zip(wavelet.bands, theirs, strict=True):
+        moved = np.moveaxis(expected, along, range(len(along)))
+        np.testing.assert_allclose(band.of(wavelet @ x), moved, atol=1e-12)
+
+
+@pytest.mark.parametrize("undecimated", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((37, 30, 3), (0, 1)), ((5, 33, 40), (1, 2)), ((19, 700), 0), ((3, 1), 1)]
+)
+def test_a_wavelet_along_some_axes_is_that_of_each_slice(shape, axes, undecimated):
+    x, wavelet = random_array(shape), sr.Wavelet(shape, undecimated=undecimated, axes=axes)
+    slices = np.moveaxis(x, wavelet.axes, range(len(wavelet.axes)))
+    single = sr.Wavelet(slices.shape[:-1], undecimated=undecimated)
+    np.testing.assert_allclose(wavelet @ x, (single @ slices).ravel(), atol=1e-12)
+    check_operator(wavelet)
+
+
+def test_blocks_act_on_their_own_frames():
+    x, other = random_array((2, *SHAPE)), sr.Fourier(SHAPE, ~MASK)
+    np.testing.assert_allclose(sr.blockwise(F, other) @ x, np.r_[F @ x[0], other @ x[1]])
+    np.testing.assert_allclose(sr.blockwise(G, G) @ x, [G @ x[0], G @ x[1]])
 
 
 def test_threaded_gradient_matches_numpy():

@@ -51,21 +51,24 @@ OURS = {
     "unlike blocks": pylops.BlockDiag([pylops.MatrixMult(SPOT), pylops.MatrixMult(-SPOT)]),
     "kronecker": pylops.Kronecker(pylops.MatrixMult(SPOT), pylops.MatrixMult(SPOT.T[:2])),
     "kronecker of columns": pylops.Kronecker(signal.Convolve1D(30, PULSE), pylops.Identity(4)),
+    "ragged blocks": pylops.BlockDiag([pylops.MatrixMult(SPOT), pylops.Identity(2)]),
+    "dct of rows": signal.DCT(SHAPE, axes=[1]),
+    "fft of rows": signal.FFT(SHAPE),
+    "wavelet of rows": signal.DWT((8, 16), level=2),
+    "wavelet of colours": signal.DWT2D((15, 16, 3), (0, 1), "db2", 2),
+    "wavelet of columns": signal.DWT((8, 5), axis=0, level=2),
+    "shifted fft of frames": signal.FFT2D((3, 5, 4), norm="none", fftshift_after=True),
 }
 THEIRS = {
-    "ragged blocks": pylops.BlockDiag([pylops.MatrixMult(SPOT), pylops.Identity(2)]),
     "truncating identity": pylops.Identity(5, 9),
     "a pulse for each trace": signal.Convolve1D(SHAPE, random_array((7, 3)), offset=1),
     "long pulse": signal.Convolve1D(4, PULSE),
-    "dct of rows": signal.DCT(SHAPE, axes=[1]),
     "dct of type 4": signal.DCT(9, type=4),
-    "fft of rows": signal.FFT(SHAPE),
     "padded fft": signal.FFT(9, nfft=16),
     "half an fft": signal.FFT(10, real=True),
     "fft, shifted on one axis": signal.FFT2D(SHAPE, fftshift_after=(True, False)),
     "centred gradient": pylops.Gradient(SHAPE),
     "uneven gradient": pylops.Gradient(SHAPE, (1.0, 2.0), kind="forward"),
-    "wavelet of rows": signal.DWT((8, 16), level=2),
     "biorthogonal wavelet": signal.DWT(32, wavelet="bior2.2"),
 }
 
