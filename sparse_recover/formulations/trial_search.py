@@ -18,6 +18,7 @@ from sparse_recover.formulations.measurement import Measurement
 from sparse_recover.formulations.models import L1, Choice, Family
 from sparse_recover.formulations.session import Session
 from sparse_recover.mapping import mapper
+from sparse_recover.operators.norms import orthogonal_gain
 
 _TOL, _MOST_ITERATIONS = 1e-3, 300
 # Trial weights lie on a ladder with this ratio, at most this many rungs from the first guess.
@@ -29,6 +30,8 @@ _NUDGE = 0.5
 # Several probes are averaged until they hold this many numbers.
 _ENOUGH_PROBED, _MOST_PROBES = 1024, 4
 _FOLDS = 5
+# A pilot fit leaves out one of these folds, and has this share of the first guess as its weight.
+_PILOT_FOLDS, _PILOT_SHARE = 10, 0.03
 
 
 class _Fit:
@@ -54,7 +57,7 @@ def choose_by_risk(session: Session, family: Family, select: str) -> Choice:
         for probe in probes
     ]
     trials: dict[int, risk.Trial] = {}
-    like_noise, least = probes, risk.least_sigma(family) if select == "gcv" else 0.0
+    like_noise, least = probes, _tested_floor(session, family) if select == "gcv" else 0.0
 
     def scores_with(rung: int, value: float) -> dict[int, float]:
         nonlocal like_noise
@@ -71,6 +74,21 @@ def choose_by_risk(session: Session, family: Family, select: str) -> Choice:
     weight.value, rung = _climb(session, first_guess(family), scores_with)
     sigma = risk.noise_level(data, trials[rung], like_noise) if data.sigma is None else data.sigma
     return Choice(float(weight.value), sigma, select, fit.problem)
+
+
+def _tested_floor(session: Session, family: Family) -> float:
+    """The floor under the noise level, unless a fit predicts held-out samples better than that.
+
+    High tones pass for noise, and so do the interleaved colours that a mask leaves.
+    """
+    data, penalty, floor = family.data, family.penalty, risk.least_sigma(family)
+    W = penalty.transform if isinstance(penalty, L1) else None
+    if not floor or (orthogonal_gain(data.A) and (W is None or orthogonal_gain(W))):
+        return floor
+    held = folds(data.size, _PILOT_FOLDS)[0].reshape(data.A.dimsd)
+    pilot = _Fit(session, replace(family, data=data.rows(~held)), cp.Parameter(nonneg=True))
+    x = pilot.solution(_PILOT_SHARE * first_guess(family))
+    return 0.0 if rms(data.residual(x)[held]) < floor else floor
 
 
 def choose_by_folds(session: Session, family: Family) -> Choice:

@@ -278,6 +278,21 @@ def test_ties_and_tails_do_not_switch_denoising_off(kind):
     assert error(sr.tv_denoise(y), x) < 0.45 * np.sum((y - x) ** 2)
 
 
+@pytest.mark.parametrize("kind", ["tones", "colours"])
+def test_signal_that_a_mask_makes_look_like_noise_is_kept(kind):
+    if kind == "tones":
+        x, seen = np.sin(np.outer(np.arange(1024), [0.9, 2.7])).sum(1), random_array(1024) > -0.5
+        W = sr.Cosine(1024)
+    else:
+        x = sr.shepp_logan(32)[..., None] + [0, 2, 1]
+        seen = np.repeat(random_array((32, 32, 1)) > -1, 3, axis=2)
+        W = sr.Wavelet(x.shape, "haar", axes=(0, 1))
+    A = sr.Mask(seen)
+    y = A @ (x + 0.01 * random_array(x.shape, seed=1))
+    known = sr.lasso(A, y, sigma=0.01, transform=W)
+    assert error(sr.lasso(A, y, transform=W), x) < 1.5 * error(known, x)
+
+
 @pytest.mark.parametrize("precise", ["background", "row", "pixel"])
 def test_precise_measurements_do_not_choose_the_weight_for_all(precise):
     x = sr.shepp_logan(48)
