@@ -93,7 +93,7 @@ def _specialists(form: Form, tol: float) -> Iterator[Method]:
 def _on_orthonormal(form: Form, tol: float) -> Method | None:
     """A method that needs no more of the data term than orthonormal rows, or its norm."""
     if method := coefficient_steps(form, tol):
-        return method
+        return with_spike_finish(form, method, tol)
     is_onto = any(term.offset is not None and term.maps[0].row_gain for term in form.terms)
     return general(form, tol).at_most(_MOST_PROJECTED) if is_onto else None
 

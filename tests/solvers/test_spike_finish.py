@@ -33,6 +33,38 @@ def observed(A, unit=1.0):
     )
 
 
+def counted(y, mean):
+    return cp.sum(cp.kl_div(y, mean))
+
+
+BESIDE_A_BACKGROUND = {
+    "counts": lambda x, mean, y: (counted(y, mean + 3) + 0.05 * cp.sum(x), [x >= 0]),
+    "dark counts": lambda x, mean, y: (counted(y * (y > 9), mean), [x >= 0]),
+    "counts on an unknown level": lambda x, mean, y: (
+        counted(y, mean + cp.Variable(nonneg=True)) + 0.05 * cp.sum(x),
+        [x >= 0],
+    ),
+    "squares on a slope": lambda x, mean, y: (
+        cp.sum_squares(mean + np.vander(np.linspace(0, 1, y.size), 2) @ cp.Variable(2) - y)
+        + 40 * cp.norm1(x),
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize("model", BESIDE_A_BACKGROUND)
+@pytest.mark.parametrize("name", ["line", "camera"])
+def test_photon_counts_and_backgrounds_get_the_finish(name, model):
+    A = INSTRUMENTS[name]
+    counts = np.random.default_rng(0).poisson(A.matvec(90 * abs(sparse_signal(A.shape[1], 6))) + 3)
+    x, flat = cp.Variable(A.dims), cp.Variable(A.shape[1])
+    result = solve(*BESIDE_A_BACKGROUND[model](x, A @ x, counts), solver="matrix-free", tol=1e-6)
+    objective, constraints = BESIDE_A_BACKGROUND[model](flat, A.todense() @ flat, counts)
+    expected = cp.Problem(cp.Minimize(objective), constraints).solve("CLARABEL")
+    assert (result.status, result.value) == ("optimal", pytest.approx(expected, rel=1e-5))
+    assert result.iterations < 700
+
+
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("name", INSTRUMENTS)
 def test_agrees_with_the_solver_for_the_dense_matrix(name, model):

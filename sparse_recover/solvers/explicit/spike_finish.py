@@ -5,8 +5,10 @@ spike's neighbourhood at once, and take thousands of iterations to settle on its
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from sparse_recover.operators.lowering import TooLargeError
 from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.split_rows import SplitRows, joined_parts, split_parts
 from sparse_recover.solvers.explicit.fetched import FetchedSet, peaks
+from sparse_recover.solvers.explicit.newton import newton_rounds, spike_model
 from sparse_recover.solvers.explicit.phased_atoms import phased_rounds
 from sparse_recover.solvers.explicit.planning import working_sets
 from sparse_recover.solvers.form import Form, Point
@@ -38,9 +41,18 @@ _MOST_NONZEROS, _FULLEST = 200_000, 0.75
 _PATIENCE = 20
 
 
+class _Finish(NamedTuple):
+    """`rounds` fetches the `operator`'s columns from its stand-in. Spikes lie in `block`."""
+
+    operator: Operator
+    rounds: Callable[[Operator], Iterator[Point]]
+    block: int
+    grid: Shape
+
+
 def with_spike_finish(form: Form, method: Method, tol: float) -> Method:
     """`method`, with one attempt at the finish if the form suits it."""
-    if (op := _instrument(form := method.form or form)) is None:
+    if (finish := _finish(form := method.form or form, tol)) is None:
         return method
 
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
@@ -48,15 +60,27 @@ def with_spike_finish(form: Form, method: Method, tol: float) -> Method:
         for count, iterate in enumerate(steps, start=1):
             yield iterate
             if count >= due:
-                wait = _wait(iterate.point().x[0], op.dims)
+                wait = _wait(iterate.point().x[finish.block], finish.grid)
                 if count >= wait:
-                    yield from _attempt(form, op, iterate, _PATIENCE * count, tol)
+                    A = _Metered(finish.operator, _PATIENCE * count)
+                    yield from _attempt(finish.rounds(A), iterate)
                     break
                 due = min(max(1.3 * count, wait), 3 * count)
         yield from steps
 
     description = f"{method.description}; an exact finish, if the answer is a few spikes"
     return replace(method, description=description, iterates=iterates)
+
+
+def _finish(form: Form, tol: float) -> _Finish | None:
+    if (op := _instrument(form)) is not None:
+        if form.unknowns[0].is_complex:
+            return _Finish(op, lambda A: phased_rounds(form, A, tol), 0, op.dims)
+        return _Finish(op, partial(_real_rounds, form), 0, op.dims)
+    if (model := spike_model(form)) is None:
+        return None
+    grid = model.fit.maps[model.block].dims
+    return _Finish(model.operator, partial(newton_rounds, form, model), model.block, grid)
 
 
 def _instrument(form: Form) -> Operator | None:
@@ -85,10 +109,9 @@ def _wait(x: Array, grid: Shape) -> float:
     return (_LEAST_WAIT + spikes + spikes**2 / _LEAST_WAIT) * (3 if is_complex(x) else 1)
 
 
-def _attempt(form: Form, op: Operator, latest: Iterate, most: int, tol: float) -> Iterator[Iterate]:
+def _attempt(points: Iterator[Point], latest: Iterate) -> Iterator[Iterate]:
     """Pauses with the `latest` iterate, since its own points are worse until the last."""
-    A, answer = _Metered(op, most), None
-    points = phased_rounds(form, A, tol) if form.unknowns[0].is_complex else _real_rounds(form, A)
+    answer = None
     try:
         for point in points:
             answer = point

@@ -56,10 +56,7 @@ class WorkingSet:
 
     def worst_outside(self, excess: Array, most: int) -> Array:
         """Up to `most` columns outside the set, those with the largest positive `excess`."""
-        (found,) = ((excess > 0) & self._available).nonzero()
-        if found.size > most:
-            found = np.sort(found[np.argpartition(excess[found], -most)[-most:]])
-        return found
+        return largest(np.where(self._available, excess, 0), most)
 
     def add(self, new: Array) -> None:
         self._fetch(new, self.inverse_norms[new])
@@ -102,6 +99,14 @@ class WorkingSet:
         full = np.zeros(self.A.shape[1])
         full[self.columns] = coefficients * self.inverse_norms[self.columns]
         return full
+
+
+def largest(excess: Array, most: int) -> Array:
+    """The places of up to `most` of the largest positive values, in order."""
+    (found,) = (excess > 0).nonzero()
+    if found.size > most:
+        found = np.sort(found[np.argpartition(excess[found], -most)[-most:]])
+    return found
 
 
 def as_working_set(A: Any, y: Any) -> WorkingSet:
