@@ -61,8 +61,12 @@ class Matrix(Operator):
         return self if self.is_real else Matrix(self.A.conj())
 
     def _same_data(self, other: Any) -> bool:
-        dense = isinstance(self.A, np.ndarray) and isinstance(other.A, np.ndarray)
-        return self.A is other.A or (dense and np.array_equal(self.A, other.A))
+        ours, theirs = self.A, other.A
+        if ours is theirs or type(ours) is not type(theirs):
+            return ours is theirs
+        if isinstance(ours, np.ndarray):
+            return np.array_equal(ours, theirs)
+        return ours.nnz == theirs.nnz and not (ours != theirs).nnz
 
     def sparse_matrix(self) -> scipy.sparse.sparray:
         return scipy.sparse.csr_array(with_precision(self.A, False))

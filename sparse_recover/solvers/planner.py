@@ -20,6 +20,7 @@ from sparse_recover.solvers.explicit.spike_finish import with_spike_finish
 from sparse_recover.solvers.form import Form
 from sparse_recover.solvers.general.splitting import splitting
 from sparse_recover.solvers.interior import banded_interior_point, dense_interior_point, dense_steps
+from sparse_recover.solvers.interior.few_columns import few_columns
 from sparse_recover.solvers.iterate import Method
 from sparse_recover.solvers.projected_dantzig import projected_dantzig
 from sparse_recover.solvers.restating.even_bounds import with_even_bounds
@@ -47,8 +48,8 @@ def plan(form: Form, tol: float, patience: int | None = None) -> Iterator[Method
         # Where descent fails, the weight is tiny, and is best approached afresh from larger ones.
         yield banded_interior_point(form, 1) or exact.afresh(_MOST_FACTORED_SUPPORT)
         yield from filter(None, [coefficient_steps(form, tol)])
-    elif exact:
-        yield exact
+    elif exact or (descent and dense_steps(form)):
+        yield from filter(None, [exact or few_columns(form)])
         if dense_steps(form):
             yield dense_interior_point(form)
     elif (change := without_free_block(form)) and (steps := _on_orthonormal(change.form, tol)):
@@ -63,6 +64,8 @@ def _others(form: Form, tol: float) -> Iterator[Method]:
     most = dense_steps(form)
     # With no curvature, first-order steps mostly take thousands of iterations on a dense matrix.
     is_curved = any(term.function.is_smooth for term in form.terms)
+    if (growth := few_columns(form)) and not (is_curved and with_matrices_hidden(form)):
+        yield growth
     trial = most if most is None or is_curved else (most - _LEAST_TRIED) // 2
     if (trial is None or trial > 0) and (hidden := with_matrices_hidden(form)):
         light, steps = hidden

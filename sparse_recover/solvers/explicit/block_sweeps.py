@@ -91,7 +91,7 @@ def _pull(atoms: Atoms, j: int, residual: Array, knee: float) -> Any:
     if atoms.offsets[j] < 0:
         for k in range(np.uintp(atoms.starts[row]), np.uintp(atoms.starts[row + 1])):
             slope = _clipped(residual[atoms.indices[k]], -knee, knee)
-            total += times(slope, atoms.values[k].conjugate())
+            total += times(slope, atoms.pulls[k].conjugate())
         return total
     first = np.uintp(atoms.offsets[j])
     for i in range(np.uintp(atoms.dense.shape[1])):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, with_precision
+from sparse_recover.arrays import Array, inner, with_precision
 from sparse_recover.operators.algebra import split_multiple
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.given import has_short_rows, stored_matrix
@@ -21,7 +21,10 @@ from sparse_recover.solvers.explicit.working_set import (
 
 
 class Atoms(NamedTuple):
-    """Column j is `dense[rows[j]]`, from entry `offsets[j]` on; or sparse, if that is negative."""
+    """Column j is `dense[rows[j]]`, from entry `offsets[j]` on; or sparse, if that is negative.
+
+    A sparse column moves the residual by its `values`, and meets it with its `pulls`.
+    """
 
     dense: Array
     rows: Array
@@ -29,6 +32,7 @@ class Atoms(NamedTuple):
     starts: Array
     indices: Array
     values: Array
+    pulls: Array
 
 
 class _Block(NamedTuple):
@@ -41,7 +45,11 @@ class _Block(NamedTuple):
 
 
 class Columns:
-    """Outputs are reordered by `order`, so that each channel's lie together."""
+    """Outputs are reordered by `order`, so that each channel's lie together.
+
+    Sparse columns are centred implicitly on the orthonormal `free` ones: a residual r is followed
+    by its coordinates s along those, and ‖r‖² − ‖s‖² is its squared length once centred.
+    """
 
     def __init__(self, blocks: Sequence[_Block], dtype: Any) -> None:
         main = next((b for b in blocks if isinstance(b.matrix, np.ndarray)), blocks[0])
@@ -55,7 +63,21 @@ class Columns:
                 self._blocks[k] = _Block(matrix.tocsc())
         self._edges = np.cumsum([0, *(b.matrix.shape[1] * b.channels for b in blocks)])
         self._held = np.empty((min(RESERVED_ATOMS, MOST_ENTRIES // self.rows), self.rows), dtype)
+        self.free = np.empty((order.size, 0), dtype)
         self._forget()
+
+    def centred(self, residual: Array) -> Array:
+        """A residual of `order`'s length or more, less its free part, with zero coordinates."""
+        size, count = self.free.shape
+        if not count:
+            return residual
+        rest = residual[:size] - self.free @ (residual[:size] @ self.free.conj())
+        return np.pad(rest, (0, count))
+
+    def product(self, a: Array, b: Array) -> float:
+        """The inner product of two residuals, once centred."""
+        size = self.order.size
+        return inner(a[:size], b[:size]) - (inner(a[size:], b[size:]) if a.size > size else 0)
 
     def _forget(self) -> None:
         self._count, self._slots = 0, [np.full(b.matrix.shape[1], -1) for b in self._blocks]
@@ -96,11 +118,16 @@ class Columns:
             else:
                 channel, column = np.divmod(local, block.matrix.shape[1])
             rows[here], offsets[here] = self._hold(block, slots, column), channel * self.rows
-        parts: Any = ([], [], [])
+        parts: Any = ([], [], [], [])
         if sparse:
             stacked = scipy.sparse.vstack(sparse, format="csr")
-            parts = stacked.indptr, stacked.indices, stacked.data
-        kinds = (np.intp, np.uintp, self._dtype)
+            pulls = stacked.data
+            if self.free.size:
+                coordinates = scipy.sparse.csr_array(stacked @ self.free.conj())
+                stacked = scipy.sparse.hstack([stacked, coordinates], format="csr")
+                pulls = np.where(stacked.indices < self.order.size, stacked.data, -stacked.data)
+            parts = stacked.indptr, stacked.indices, stacked.data, pulls
+        kinds = (np.intp, np.uintp, self._dtype, self._dtype)
         return Atoms(self._held, rows, offsets, *map(np.asarray, parts, kinds, strict=True))
 
     def _hold(self, block: _Block, slots: Array, columns: Array) -> Array:

@@ -55,7 +55,7 @@ class Descent:
         )
         self._least_held = np.where(penalty.lower == 0, -np.inf, -penalty.weights)
         self._most_held = np.where(penalty.upper == 0, np.inf, penalty.weights)
-        self._sweeps, self._search, self._scale, self._change = 0, search, 1.0, 1.0
+        self._sweeps, self._search, self.scale, self._change = 0, search, 1.0, 1.0
 
     def iterates(self, x: Array, residual: Array, accuracy: float) -> Iterator[bool]:
         """Improve `x`, pausing at each tenfold gain past `accuracy` and after long work.
@@ -65,7 +65,7 @@ class Descent:
         self.x, self._residual = x, residual[self._columns.order]
         reached, work = math.inf, 0
         self._measure()
-        first_scale = self._scale
+        first_scale = self.scale
         if self._search is not None and not (first_scale := self._start_search()):
             return
         while True:
@@ -90,7 +90,7 @@ class Descent:
             groups = np.sort(np.concatenate([active, new]))
             if accuracy < _ROUNDING or self._sweeps >= _PATIENCE or not self._fits(groups):
                 return
-            is_far = not 1 / _FURTHEST < self._scale / first_scale < _FURTHEST
+            is_far = not 1 / _FURTHEST < self.scale / first_scale < _FURTHEST
             if self._search is not None and (is_far or self._is_full(active.size)):
                 yield False
                 return
@@ -99,15 +99,16 @@ class Descent:
             self._measure()
 
     def _measure(self) -> None:
-        self.slope = np.empty_like(self._residual)
-        self.slope[self._columns.order] = self._loss_slope(self._residual) / self._scale
+        order, self._residual = self._columns.order, self._columns.centred(self._residual)
+        self.slope = np.empty(order.size, self._residual.dtype)
+        self.slope[order] = self._loss_slope(self._residual[: order.size]) / self.scale
         self.pull = -self._correlate(self.slope)
 
     def _start_search(self) -> float:
         """Take the scale that suits x, or one a stride below that if x is zero."""
         ratios = group_norms(self.pull, self.penalty) / np.where(self._limits, self._limits, np.inf)
         if scale := float(ratios.max()) / (1 if self.x.any() else _STRIDE):
-            self._scale, self.slope, self.pull = scale, self.slope / scale, self.pull / scale
+            self.scale, self.slope, self.pull = scale, self.slope / scale, self.pull / scale
         return scale
 
     def _excess(self, pull: Array, is_active: Array) -> Array:
@@ -144,16 +145,19 @@ class Descent:
         sweep_to = partial(self._sweep, entries, atoms, part, bounds, units)
         if self._search is None:
             return sweep_to(target)
-        low, high, work = self._scale / _STRIDE, self._scale * _STRIDE, 0
+        low, high, work = self.scale / _STRIDE, self.scale * _STRIDE, 0
         while True:
             reached, spent = sweep_to(max(target, _LOOSE * min(abs(self._change), 1)))
-            self._change = self._search.wanted_change(self._scale, length(self._residual))
+            misfit = max(self._columns.product(self._residual, self._residual), 0) ** 0.5
+            self._change = self._search.wanted_change(
+                self.scale, misfit, _cost(part, self.x[entries])
+            )
             reached, work = max(reached, abs(self._change)), work + spent
             if reached <= target or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:
                 return reached, work
-            wanted = self._scale * math.exp(min(self._change, _STRIDE))
-            self._scale = min(max(wanted, low), high)
-            if self._scale != wanted:
+            wanted = self.scale * math.exp(min(self._change, _STRIDE))
+            self.scale = min(max(wanted, low), high)
+            if self.scale != wanted:
                 return reached, work
 
     def _sweep(
@@ -165,10 +169,11 @@ class Descent:
         units: Array,
         target: float,
     ) -> tuple[float, int]:
-        scale = self._scale
+        scale = self.scale
         part = part._replace(weights=scale * part.weights, group_weights=scale * part.group_weights)
         xs, residuals = (
-            np.empty((_BATCH + 1, size), self.x.dtype) for size in (entries.size, self.slope.size)
+            np.empty((_BATCH + 1, size), self.x.dtype)
+            for size in (entries.size, self._residual.size)
         )
         xs[0], residuals[0], work = self.x[entries], self._residual, 0
         while True:
@@ -202,10 +207,14 @@ class Descent:
         return residual if math.isinf(self._knee) else residual.clip(-self._knee, self._knee)
 
     def _value(self, part: Penalty, x: Array, residual: Array) -> float:
-        slope, size = self._loss_slope(residual), np.abs(x)
-        penalty = inner(part.weights + part.ridges * size / 2, size)
-        penalty += inner(part.group_weights, group_norms(x, part))
-        return inner(slope, residual - slope / 2) + penalty
+        slope = self._loss_slope(residual)
+        return self._columns.product(slope, residual - slope / 2) + _cost(part, x)
+
+
+def _cost(penalty: Penalty, x: Array) -> float:
+    size = np.abs(x)
+    entries = inner(penalty.weights + penalty.ridges * size / 2, size)
+    return entries + inner(penalty.group_weights, group_norms(x, penalty))
 
 
 def group_norms(x: Array, penalty: Penalty) -> Array:

@@ -2,23 +2,34 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from sparse_recover.arrays import Array
 from sparse_recover.operators.algebra import split_multiple
+from sparse_recover.operators.given import FEW_COLUMNS, formed_columns
 from sparse_recover.operators.pointwise import Gather
 from sparse_recover.solvers.explicit.block_sweeps import Penalty
 from sparse_recover.solvers.explicit.columns import Columns
 from sparse_recover.solvers.explicit.descent import Descent, group_norms
 from sparse_recover.solvers.explicit.penalty_scale import PenaltyScale
 from sparse_recover.solvers.form import Form, Point, Term, cast, split_by
-from sparse_recover.solvers.functions import Box, Huber, Norm1, Norm2, Norm2Ball, SumSquares
-from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
+from sparse_recover.solvers.functions import (
+    Box,
+    Huber,
+    Norm1,
+    Norm1Ball,
+    Norm2,
+    Norm2Ball,
+    SumSquares,
+)
+from sparse_recover.solvers.iterate import Iterate, Method, Restatement, WarmStart
 
 # A group's step costs the square of its size to find.
 _LARGEST_GROUP = 256
+_DEPENDENT = 1e-8
 # In the order in which they take their shares of the dual.
 _RIDGE, _GROUPS, _ENTRIES = range(3)
 
@@ -35,21 +46,62 @@ def block_descent(form: Form, tol: float) -> Method | None:
     fits = [term for term in form.terms if term.offset is not None]
     if form.linear or len(fits) != 1 or (loss := _loss(data := fits[0])) is None:
         return None
-    curvature, knee = loss
     blocks = range(len(form.unknowns))
     if any(k not in data.maps or form.unknowns[k].is_complex != data.is_complex for k in blocks):
         return None
-    dtype = complex if data.is_complex else float
-    if (columns := Columns.of([data.maps[k] for k in blocks], dtype)) is None:
+    if math.isinf(loss[1]) and (method := _beside_intercept(form, data, tol)):
+        return method
+    columns = Columns.of([data.maps[k] for k in blocks], data.zeros().dtype)
+    return None if columns is None else _descent(form, data, columns, tol)
+
+
+def _beside_intercept(form: Form, data: Term, tol: float) -> Method | None:
+    """Sparse columns stay sparse, and still take their steps as if they were centred."""
+    held = sorted({k for term in form.terms if term is not data for k in term.maps})
+    free = [k for k in data.maps if k not in held]
+    if len(free) != 1 or not held or (op := data.maps[free[0]]).shape[1] > FEW_COLUMNS:
         return None
+    columns = Columns.of([data.maps[k] for k in held], dtype := data.zeros().dtype)
+    if columns is None or columns.dense_entries(1) or not op.clinear:
+        return None
+    left, values, right = np.linalg.svd(formed_columns(op), full_matrices=False)
+    if not values[-1] > _DEPENDENT * values[0]:
+        return None
+    columns.free, restated = left.astype(dtype), form.on_blocks(held)
+    fit = restated.terms[form.terms.index(data)]
+
+    def into(point: Point) -> Point:
+        return replace(point, x=[point.x[k] for k in held])
+
+    def back(point: Point) -> Point:
+        x = list(point.x)
+        x.insert(free[0], -(fit.residual(x) @ left.conj() / values) @ right.conj())
+        return replace(point, x=x)
+
+    method = _descent(restated, fit, columns, tol)
+    return method and Restatement(restated, into, back).steering(method)
+
+
+def _descent(form: Form, data: Term, columns: Columns, tol: float) -> Method | None:
+    loss = _loss(data)
+    assert loss is not None
+    (curvature, knee), blocks, dtype = loss, range(len(form.unknowns)), data.zeros().dtype
+    goal: Norm2 | Norm2Ball | Norm1Ball | None = None
+    match data.function, [term for term in form.terms if term is not data]:
+        case Norm2() | Norm2Ball() as fit, _:
+            goal = fit
+        case SumSquares(), [Term(function=Norm1Ball() as budget) as own] if budget.radius > 0:
+            goal, penalised = budget, replace(own, function=budget.norm)
+            form = replace(form, terms=tuple(penalised if t is own else t for t in form.terms))
+            # The penalty is the budget's norm as it stands, whatever the loss's curvature.
+            curvature, multiple = 1.0, curvature
     starts = np.cumsum([0, *(unknown.size for unknown in form.unknowns)])
     if (parts := _parts(form, data, starts)) is None:
         return None
     if (found := _penalty(form, parts, starts[-1], curvature)) is None:
         return None
     places, penalty = found
-    fit = data.function if isinstance(data.function, Norm2 | Norm2Ball) else None
-    if fit is not None and penalty.ridges.any():
+    if goal is not None and penalty.ridges.any():
         return None
     ranks = np.argsort(places)
 
@@ -61,8 +113,9 @@ def block_descent(form: Form, tol: float) -> Method | None:
 
     def point(solver: Descent) -> Point:
         shares = _shares(solver)
-        duals = {part.term: curvature * shares[part.kind][ranks[part.entries]] for part in parts}
-        loss_dual = curvature * solver.slope
+        unit = multiple * solver.scale if isinstance(goal, Norm1Ball) else curvature
+        duals = {part.term: unit * shares[part.kind][ranks[part.entries]] for part in parts}
+        loss_dual = unit * solver.slope
         return Point(split(solver.x), [duals.get(k, loss_dual) for k in range(len(form.terms))])
 
     def iterates(warm: WarmStart) -> Iterator[Iterate]:
@@ -70,7 +123,7 @@ def block_descent(form: Form, tol: float) -> Method | None:
         x = x if data.is_complex else x.clip(penalty.lower, penalty.upper)
         assert data.offset is not None
         residual = data.residual(split(x)) if x.any() else -cast(data.offset, data.is_complex)
-        search = None if fit is None else PenaltyScale(fit)
+        search = None if goal is None else PenaltyScale(goal)
         solver = Descent(columns, places, correlate, penalty, knee, search)
         for is_settled in solver.iterates(x, residual, tol / 3):
             # A check reads the matrix twice, and would fail before the sweeps have settled.

@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse
 
 import sparse_recover as sr
+from sparse_recover.solvers.explicit import descent
 
 ROWS, COLUMNS = 30, 48
 EDGES = np.cumsum([0] + [1, 2, 5] * 6).tolist()
@@ -148,6 +149,37 @@ def test_descent_meets_a_noise_ball_or_an_unsquared_fit(kind, is_ball, share):
     duals = [constraint.dual_value for constraint in ball]
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=5e-7, abs=1e-7)
     assert duals == pytest.approx([c.dual_value for c in ball], rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize("budget", [0.5, 4, 1e3])
+@pytest.mark.parametrize("is_grouped", [False, True])
+def test_descent_meets_a_budget(is_grouped, budget):
+    A, Y = data(scipy.sparse.csr_array)
+    x = cp.Variable(COLUMNS)
+    limit = (groups_of(x, 4) if is_grouped else cp.norm1(x)) <= budget
+    misfit = A[:, : COLUMNS // 2] @ x[::2] if budget > 100 else A @ x
+    problem = cp.Problem(cp.Minimize(3 * squares(misfit + cp.Variable() - Y[:, 0])), [limit])
+    result = sr.solve(problem, tol=1e-7)
+    dual = limit.dual_value
+    assert result.status == "optimal"
+    assert DESCENT in result.method or budget > 100
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=5e-7)
+    assert dual == pytest.approx(limit.dual_value, rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_an_intercept_does_not_slow_sparse_categories(outputs, monkeypatch):
+    monkeypatch.setattr(descent, "_PATIENCE", 300)
+    rng = np.random.default_rng(0)
+    labels = [np.minimum(rng.geometric(0.7, 400), count) - 1 for count in (2, 3, 6)]
+    A = scipy.sparse.csr_array(np.hstack([np.eye(k.max() + 1)[k] for k in labels] * 2))
+    Y = 50 + A @ rng.standard_normal((A.shape[1], outputs)) + rng.standard_normal((400, outputs))
+    X, level = cp.Variable((A.shape[1], outputs)), cp.Variable((1, outputs))
+    misfit = A @ X + np.ones((400, 1)) @ level - Y
+    problem = cp.Problem(cp.Minimize(squares(misfit) + cp.mixed_norm(X, 2, 1)))
+    result = sr.solve(problem)
+    assert DESCENT in result.method
+    assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
 
 
 @pytest.mark.parametrize("is_band", [False, True])
