@@ -25,8 +25,8 @@ from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 _FIRST_COLUMNS, _LEAST_COLUMNS, _MOST_ROUNDS = 40, 500, 25
 # The multiplications in one step's normal equations. With fewer, all the columns are cheap.
 _LEAST_WORK, _MOST_WORK, _MOST_ENTRIES = 3e8, 2e9, 2**25
-# From this residual on, the duals are near enough to say which columns are missing.
-_NEAR = 0.1
+# From this residual on, a point is near enough to say which columns are used or missing.
+_NEAR = 1e-3
 _TIE = 1e-9
 
 
