@@ -137,11 +137,26 @@ def sparse(rows, columns, share):
     )
 
 
-def with_intercept(rows, columns):
+def shifted(rows, columns):
     A, y = correlated_regression(rows, columns, 40, 0.5, seed=7)
     lam = 0.03 * abs(y @ A).max()
-    A, y = A + np.linspace(0, 9, columns), y + 20
-    rows_first = np.ascontiguousarray(A)
+    return with_intercept("lasso with an intercept", A + np.linspace(0, 9, columns), y + 20, lam)
+
+
+def categories(rows, counts):
+    rng = np.random.default_rng(2)
+    labels = [rng.zipf(1.5, rows) % count for count in counts]
+    A = scipy.sparse.hstack(
+        [scipy.sparse.eye(n, format="csr")[k] for n, k in zip(counts, labels, strict=True)], "csc"
+    )
+    y = imaging.noisy(A @ sparse_signal(rng, A.shape[1], A.shape[1] // 10), 0.3) + 20
+    lam = 0.003 * abs((y - y.mean()) @ A).max()
+    return with_intercept("lasso on categories, with an intercept", A, y, lam)
+
+
+def with_intercept(name, A, y, lam):
+    rows, columns = A.shape
+    rows_first = A if scipy.sparse.issparse(A) else np.ascontiguousarray(A)
 
     def ours(tol):
         x, intercept = cp.Variable(columns), cp.Variable()
@@ -165,7 +180,7 @@ def with_intercept(rows, columns):
 
     theirs, peer = min((seconds(p), p.__name__.split(".")[0]) for p in (celer, SKLEARN))
     our_seconds, fit = timed(partial(ours, ACCURACY))
-    case = f"lasso with an intercept, {rows:,}×{columns:,}"
+    case = f"{name}, {rows:,}×{columns:,}"
     return Outcome(case, peer, our_seconds, theirs, 2, error(fit), ACCURACY)
 
 
@@ -195,6 +210,32 @@ def quantile(rows, columns, level):
     return Outcome(case, "sklearn", our_seconds, theirs, 2, error, ACCURACY)
 
 
+def simplex(rows, columns):
+    """Index tracking, on returns with a common factor."""
+    rng = np.random.default_rng(3)
+    A = rng.standard_normal((rows, 1)) * rng.normal(1, 0.3, columns)
+    A += rng.standard_t(4, (rows, columns))
+    y = imaging.noisy(A[:, :25].mean(axis=1), 0.3)
+
+    def tracked(solve):
+        x = cp.Variable(columns, nonneg=True)
+        solve(cp.Problem(cp.Minimize(squares(A @ x - y)), [cp.sum(x) == 1]))
+        return x.value
+
+    optimum = imaging.misfit(A @ tracked(partial(sr.solve, tol=ACCURACY / 100)), y)
+
+    def error(x):
+        return max(abs(imaging.misfit(A @ x, y) / optimum - 1), abs(x.sum() - 1))
+
+    def peer(tolerance):
+        return tracked(lambda p: p.solve("SCS", eps_abs=tolerance, eps_rel=tolerance))
+
+    theirs = seconds_when_accurate(peer, lambda x: error(x) <= 1e-4)
+    ours, x = timed(partial(tracked, sr.solve))
+    case = f"least squares on a simplex, {rows:,}×{columns:,}"
+    return Outcome(case, "CVXPY with SCS", ours, theirs, 2, error(x), 1e-4)
+
+
 def cross_validation(rows, columns):
     """Both sides use ten folds and ten weights a decade. Their folds, and so answers, differ."""
     A, y = correlated_regression(rows, columns, 20, 0.7, seed=5)
@@ -206,7 +247,9 @@ def cross_validation(rows, columns):
 def run():
     yield from dense(400, 4000, 30, 0.05)
     yield from dense(1500, 12_000, 150, 0.03)
-    yield with_intercept(800, 6000)
+    yield shifted(800, 6000)
+    yield categories(30_000, (3, 8, 40, 500, 2500))
+    yield simplex(600, 2500)
     yield from (quantile(*case) for case in ((250, 1200, 0.5), (4000, 80, 0.9)))
     yield from (sparse(8000, 60_000, share) for share in (0.1, 0.01))
     yield from (cross_validation(*shape) for shape in ((100, 600), (450, 3000)))
