@@ -13,7 +13,7 @@ from sparse_recover.solvers.functions import Box, Function, Norm2Ball, Poisson
 from sparse_recover.solvers.functions.base import largest_ratio
 from sparse_recover.solvers.general.fitting import unfitted
 from sparse_recover.solvers.least_squares import conjugate_gradients
-from sparse_recover.solvers.scales import natural_sizes
+from sparse_recover.solvers.scales import entry_sizes, natural_sizes
 
 # A point this many times larger than the data suggest is not an answer.
 _FAR = 1e8
@@ -125,8 +125,11 @@ def _separates(form: Form, ray: Mapping[int, Array], sizes: Sequence[float]) -> 
         magnitude += abs(support) + length(y) * term.offset_norm
     if not margin > 1e-10 * magnitude:
         return False
-    pushes = (form.adjoint(block, duals) for block in range(len(form.unknowns)))
-    reach = sum(length(p) * size for p, size in zip(pushes, sizes, strict=True) if p is not None)
+    reach = 0.0
+    for block, size in enumerate(sizes):
+        if (push := form.adjoint(block, duals)) is not None:
+            # Beside one very long column, the others' entries are far above the natural size.
+            reach += max(length(push) * size, length(push * entry_sizes(form, block)))
     return _FAR * reach <= margin
 
 

@@ -19,6 +19,9 @@ from sparse_recover.solvers.explicit.working_set import (
     with_room,
 )
 
+# The share of a column's squared length that must outlast implicit centring.
+_LEAST_LEFT = 1e-8
+
 
 class Atoms(NamedTuple):
     """Column j is `dense[rows[j]]`, from entry `offsets[j]` on; or sparse, if that is negative.
@@ -66,13 +69,23 @@ class Columns:
         self.free = np.empty((order.size, 0), dtype)
         self._forget()
 
+    def centre_on(self, free: Array) -> bool:
+        """Sparse columns only. Refused if one is so nearly free that rounding drowns the rest."""
+        for block in self._blocks:
+            squares = abs(A := block.matrix).power(2).sum(axis=0)
+            if (np.sum(np.abs(A.T @ free.conj()) ** 2, axis=1) > (1 - _LEAST_LEFT) * squares).any():
+                return False
+        self.free = free.astype(self._dtype)
+        return True
+
     def centred(self, residual: Array) -> Array:
         """A residual of `order`'s length or more, less its free part, with zero coordinates."""
         size, count = self.free.shape
         if not count:
             return residual
-        rest = residual[:size] - self.free @ (residual[:size] @ self.free.conj())
-        return np.pad(rest, (0, count))
+        # BLAS would wake its threads for these thin products.
+        coordinates = np.einsum("ij,i->j", self.free.conj(), residual[:size])
+        return np.pad(residual[:size] - np.einsum("ij,j->i", self.free, coordinates), (0, count))
 
     def product(self, a: Array, b: Array) -> float:
         """The inner product of two residuals, once centred."""

@@ -21,7 +21,7 @@ _ROUGH = 0.1
 # A column is near joining if its pull is within this share of its weight.
 _NEAR = 0.02
 # Needing more sweeps than this shows conditioning that other methods bear better.
-_PATIENCE = 4000
+_PATIENCE, _LEAST_WORK = 4000, 10_000_000
 _ROUNDING = 1e-15
 # A penalty's scale changes by at most this factor in a round, and by the second in all.
 _STRIDE, _FURTHEST = 4.0, 1e6
@@ -55,7 +55,15 @@ class Descent:
         )
         self._least_held = np.where(penalty.lower == 0, -np.inf, -penalty.weights)
         self._most_held = np.where(penalty.upper == 0, np.inf, penalty.weights)
-        self._sweeps, self._search, self.scale, self._change = 0, search, 1.0, 1.0
+        self._search, self.scale, self._change = search, 1.0, 1.0
+        self._sweeps, self._work, self._most_work = 0, 0, math.inf
+        if search is not None and (entries := columns.dense_entries(places.size)):
+            # The other methods would by then have decomposed the matrix.
+            self._most_work = max(_LEAST_WORK, 2 * entries * min(columns.rows, places.size))
+
+    @property
+    def _is_spent(self) -> bool:
+        return self._sweeps >= _PATIENCE or self._work >= self._most_work
 
     def iterates(self, x: Array, residual: Array, accuracy: float) -> Iterator[bool]:
         """Improve `x`, pausing at each tenfold gain past `accuracy` and after long work.
@@ -73,7 +81,7 @@ class Descent:
             excess = self._excess(self.pull, is_active)
             new = np.flatnonzero(excess > accuracy * self._limits)
             is_settled = reached <= accuracy and not self._limits[new].any()
-            if is_settled or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:
+            if is_settled or work >= WORK_PER_ITERATE or self._is_spent:
                 yield is_settled
                 work, accuracy = 0, accuracy / 10 if is_settled else accuracy
             active = np.flatnonzero(is_active)
@@ -88,7 +96,7 @@ class Descent:
                 near = np.flatnonzero(self._excess((1 + _NEAR) * self.pull, is_active) > 0)
                 new = near if near.size <= growth else new
             groups = np.sort(np.concatenate([active, new]))
-            if accuracy < _ROUNDING or self._sweeps >= _PATIENCE or not self._fits(groups):
+            if accuracy < _ROUNDING or self._is_spent or not self._fits(groups):
                 return
             is_far = not 1 / _FURTHEST < self.scale / first_scale < _FURTHEST
             if self._search is not None and (is_far or self._is_full(active.size)):
@@ -153,7 +161,7 @@ class Descent:
                 self.scale, misfit, _cost(part, self.x[entries])
             )
             reached, work = max(reached, abs(self._change)), work + spent
-            if reached <= target or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:
+            if reached <= target or work >= WORK_PER_ITERATE or self._is_spent:
                 return reached, work
             wanted = self.scale * math.exp(min(self._change, _STRIDE))
             self.scale = min(max(wanted, low), high)
@@ -178,9 +186,9 @@ class Descent:
         xs[0], residuals[0], work = self.x[entries], self._residual, 0
         while True:
             reached = sweep(atoms, part, bounds, scale * units, self._knee, xs, residuals)
-            self._sweeps += _BATCH
-            work += _BATCH * (atoms.values.size + self._columns.dense_entries(entries.size))
-            if reached <= target or work >= WORK_PER_ITERATE or self._sweeps >= _PATIENCE:
+            spent = _BATCH * (atoms.values.size + self._columns.dense_entries(entries.size))
+            self._sweeps, self._work, work = self._sweeps + _BATCH, self._work + spent, work + spent
+            if reached <= target or work >= WORK_PER_ITERATE or self._is_spent:
                 self.x[entries], self._residual = xs[-1], residuals[-1]
                 return reached, work
             xs[0], residuals[0] = self._extrapolated(part, bounds, xs, residuals)

@@ -57,6 +57,9 @@ def spike_model(form: Form) -> SpikeModel | None:
     shaping = {min(term.maps): term.function for term in form.terms if term is not fit}
     if block not in shaping or len(shaping) < len(form.terms) - 1:
         return None
+    # Signed spikes meet the bound that keeps a dark pixel's intensity from going negative.
+    if isinstance(fit.function, Poisson) and not isinstance(shaping[block], Box):
+        return None
     weights, is_signed = [], []
     for k, size in enumerate(sizes):
         match f := shaping.get(k, Norm1(0.0)):

@@ -61,13 +61,13 @@ def _beside_intercept(form: Form, data: Term, tol: float) -> Method | None:
     free = [k for k in data.maps if k not in held]
     if len(free) != 1 or not held or (op := data.maps[free[0]]).shape[1] > FEW_COLUMNS:
         return None
-    columns = Columns.of([data.maps[k] for k in held], dtype := data.zeros().dtype)
+    columns = Columns.of([data.maps[k] for k in held], data.zeros().dtype)
     if columns is None or columns.dense_entries(1) or not op.clinear:
         return None
     left, values, right = np.linalg.svd(formed_columns(op), full_matrices=False)
-    if not values[-1] > _DEPENDENT * values[0]:
+    if not values[-1] > _DEPENDENT * values[0] or not columns.centre_on(left):
         return None
-    columns.free, restated = left.astype(dtype), form.on_blocks(held)
+    restated = form.on_blocks(held)
     fit = restated.terms[form.terms.index(data)]
 
     def into(point: Point) -> Point:

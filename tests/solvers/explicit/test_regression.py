@@ -182,6 +182,18 @@ def test_an_intercept_does_not_slow_sparse_categories(outputs, monkeypatch):
     assert result.value == pytest.approx(problem.solve("CLARABEL"), rel=1e-4)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("mean", [1e2, 1e9])
+def test_a_sparse_matrix_with_a_timestamp_beside_an_intercept(mean):
+    A, Y = data(np.array)
+    values = []
+    for shift, solve in (mean, lambda problem: sr.solve(problem).value), (0, cp.Problem.solve):
+        x, matrix = cp.Variable(COLUMNS), scipy.sparse.csr_array(A + shift * np.eye(1, COLUMNS))
+        ball = cp.norm(matrix @ x + cp.Variable() - Y[:, 0]) <= 5
+        values.append(solve(cp.Problem(cp.Minimize(cp.norm1(x)), [ball])))
+    assert values[0] == pytest.approx(values[1], rel=2e-4)
+
+
 @pytest.mark.parametrize("is_band", [False, True])
 def test_a_large_sparse_matrix_under_a_noise_ball(is_band):
     rng, lags = np.random.default_rng(0), np.arange(-9, 10)
