@@ -10,13 +10,12 @@ import numpy as np
 import scipy.sparse
 
 from sparse_recover.arrays import Array, Shape
-from sparse_recover.operators.algebra import same_factors
 from sparse_recover.operators.base import Operator
 from sparse_recover.operators.spectrum import Spectrum
-from sparse_recover.operators.stack import common_gain
+from sparse_recover.operators.stack import Assembly, common_gain
 
 
-class Blocks(Operator):
+class Blocks(Assembly):
     """A block-diagonal operator. Build one with `blockwise`."""
 
     def __init__(self, blocks: Sequence[Operator]) -> None:
@@ -74,17 +73,7 @@ class Blocks(Operator):
     def _bound_norm(self) -> float:
         return max(block.norm for block in self.blocks)
 
-    @property
-    def is_explicit(self) -> bool:
-        return all(block.is_explicit for block in self.blocks)
-
-    def _same_data(self, other: Any) -> bool:
-        return same_factors(self.blocks, other.blocks)
-
-    def sparse_matrix(self) -> scipy.sparse.sparray | None:
-        matrices = [block.sparse_matrix() for block in self.blocks]
-        if any(matrix is None for matrix in matrices):
-            return None
+    def _assemble(self, matrices: list[Any]) -> scipy.sparse.sparray:
         return scipy.sparse.block_diag(matrices, format="csr")
 
 

@@ -15,7 +15,27 @@ from sparse_recover.operators.pointwise import Gather
 from sparse_recover.operators.spectrum import Spectrum
 
 
-class Stack(Operator):
+class Assembly(Operator):
+    """An operator laid out from `blocks`."""
+
+    blocks: tuple[Operator, ...]
+
+    @property
+    def is_explicit(self) -> bool:
+        return all(block.is_explicit for block in self.blocks)
+
+    def _same_data(self, other: Any) -> bool:
+        return same_factors(self.blocks, other.blocks)
+
+    def sparse_matrix(self) -> scipy.sparse.sparray | None:
+        matrices = [block.sparse_matrix() for block in self.blocks]
+        return None if any(matrix is None for matrix in matrices) else self._assemble(matrices)
+
+    def _assemble(self, matrices: list[Any]) -> scipy.sparse.sparray:
+        raise NotImplementedError
+
+
+class Stack(Assembly):
     """[A₁; A₂; …]: each block's output of the same input, end to end. Build one with `stack`."""
 
     def __init__(self, blocks: Sequence[Operator]) -> None:
@@ -76,17 +96,7 @@ class Stack(Operator):
             return math.hypot(*(block.norm for block in self.blocks))
         return super()._bound_norm()
 
-    @property
-    def is_explicit(self) -> bool:
-        return all(block.is_explicit for block in self.blocks)
-
-    def _same_data(self, other: Any) -> bool:
-        return same_factors(self.blocks, other.blocks)
-
-    def sparse_matrix(self) -> scipy.sparse.sparray | None:
-        matrices = [block.sparse_matrix() for block in self.blocks]
-        if any(matrix is None for matrix in matrices):
-            return None
+    def _assemble(self, matrices: list[Any]) -> scipy.sparse.sparray:
         return scipy.sparse.vstack(matrices, format="csr")
 
 
