@@ -40,6 +40,10 @@ def is_complex(array: Any) -> bool:
     return array.dtype.kind == "c"
 
 
+def has_imaginary_part(values: Array) -> bool:
+    return is_complex(values) and bool(values.imag.any())
+
+
 def with_precision(array: Any, single: bool) -> Any:
     """The dense or sparse `array` in single or double precision, copied only if needed."""
     return array.astype(_DTYPES[single, is_complex(array)], copy=False)

@@ -9,7 +9,14 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse
 
-from sparse_recover.arrays import Array, is_complex, is_single, rms, with_precision
+from sparse_recover.arrays import (
+    Array,
+    has_imaginary_part,
+    is_complex,
+    is_single,
+    rms,
+    with_precision,
+)
 from sparse_recover.checks import (
     as_array,
     as_shape,
@@ -48,7 +55,7 @@ class Measurement:
 
     @property
     def has_complex_noise(self) -> bool:
-        return is_complex(self.y) and bool(self.y.imag.any())
+        return has_imaginary_part(self.y)
 
     @property
     def real_matrix(self) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from sparse_recover.arrays import (
     Array,
     gaussian,
+    has_imaginary_part,
     inner,
     is_complex,
     is_single,
@@ -32,7 +33,7 @@ class Foreign(Operator):
         x = gaussian(columns, complex=False)
         image = np.asarray(source.matvec(x.copy()))
         # A complex dtype does not make an operator complex; nor does a real one make it real.
-        self._complex_range = _has_imaginary_part(image)
+        self._complex_range = has_imaginary_part(image)
         probe = gaussian(rows, complex=self._complex_range)
         try:
             preimage = np.asarray(source.rmatvec(probe + 0j if is_complex(image) else probe))
@@ -40,11 +41,11 @@ class Foreign(Operator):
             raise ValueError(f"{name} has no adjoint; give it an rmatvec.") from error
         if not (np.isfinite(image).all() and np.isfinite(preimage).all()):
             raise ValueError(f"{name} returns NaN or infinity for finite input; check its data.")
-        self._complex_domain = _has_imaginary_part(preimage)
+        self._complex_domain = has_imaginary_part(preimage)
         if not self._complex_range and (self._complex_domain or is_complex(source)):
             # Real input does not show whether the map conjugates, or is a real FFT's inverse.
             turned = np.asarray(source.matvec(1j * x))
-            if _has_imaginary_part(turned) and not _is_near(turned, 1j * image):
+            if has_imaginary_part(turned) and not _is_near(turned, 1j * image):
                 self._complex_domain = self._complex_range = True
         super().__init__(
             getattr(source, "dims", (columns,)),
@@ -82,10 +83,6 @@ class Foreign(Operator):
         self.row_gain = _multiple(self.apply(preimage), noise)
         if self.clinear and self._complex_domain:
             self.clinear = _is_near(self.apply(1j * x), 1j * image)
-
-
-def _has_imaginary_part(values: Array) -> bool:
-    return is_complex(values) and bool(values.imag.any())
 
 
 def _is_near(a: Array, b: Array) -> bool:

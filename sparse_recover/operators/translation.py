@@ -154,9 +154,8 @@ def _fourier(op: Any, dims: tuple[int, ...]) -> Operator:
     if np.all(op.fftshift_after) != is_centered:
         shift = np.fft.ifftshift if is_centered else np.fft.fftshift
         fourier = Gather(dims, shift(_positions(dims), axes)) @ fourier
-    fourier *= math.prod(dims[axis] for axis in axes) ** {"NONE": 0.5, "ONE_OVER_N": -0.5}.get(
-        op.norm.name, 0
-    )
+    power = {"NONE": 0.5, "ONE_OVER_N": -0.5}.get(op.norm.name, 0)
+    fourier *= math.prod(dims[axis] for axis in axes) ** power
     return fourier if op.clinear else fourier.on_real()
 
 

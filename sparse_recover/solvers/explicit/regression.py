@@ -85,7 +85,8 @@ def _beside_intercept(form: Form, data: Term, tol: float) -> Method | None:
 def _descent(form: Form, data: Term, columns: Columns, tol: float) -> Method | None:
     loss = _loss(data)
     assert loss is not None
-    (curvature, knee), blocks, dtype = loss, range(len(form.unknowns)), data.zeros().dtype
+    loss_curvature, knee = loss
+    curvature, blocks, dtype = loss_curvature, range(len(form.unknowns)), data.zeros().dtype
     goal: Norm2 | Norm2Ball | Norm1Ball | None = None
     match data.function, [term for term in form.terms if term is not data]:
         case Norm2() | Norm2Ball() as fit, _:
@@ -94,7 +95,7 @@ def _descent(form: Form, data: Term, columns: Columns, tol: float) -> Method | N
             goal, penalised = budget, replace(own, function=budget.norm)
             form = replace(form, terms=tuple(penalised if t is own else t for t in form.terms))
             # The penalty is the budget's norm as it stands, whatever the loss's curvature.
-            curvature, multiple = 1.0, curvature
+            curvature = 1.0
     starts = np.cumsum([0, *(unknown.size for unknown in form.unknowns)])
     if (parts := _parts(form, data, starts)) is None:
         return None
@@ -113,7 +114,7 @@ def _descent(form: Form, data: Term, columns: Columns, tol: float) -> Method | N
 
     def point(solver: Descent) -> Point:
         shares = _shares(solver)
-        unit = multiple * solver.scale if isinstance(goal, Norm1Ball) else curvature
+        unit = loss_curvature * solver.scale if isinstance(goal, Norm1Ball) else curvature
         duals = {part.term: unit * shares[part.kind][ranks[part.entries]] for part in parts}
         loss_dual = unit * solver.slope
         return Point(split(solver.x), [duals.get(k, loss_dual) for k in range(len(form.terms))])

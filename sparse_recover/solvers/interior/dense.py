@@ -19,7 +19,7 @@ from sparse_recover.solvers.interior.path import Solve
 from sparse_recover.solvers.interior.saddle import Stated, is_entrywise
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 
-_MOST_ENTRIES, _MOST_FACTORED = 2**25, 4000
+MOST_COPIED, _MOST_FACTORED = 2**25, 4000
 # Stands in for zero in equalities and on free unknowns. Refinement takes its effect out again.
 _TINY = 1e-11
 _REFINEMENTS, _ACCURATE, _ROUNDING = 3, 1e-10, 1e-13
@@ -36,7 +36,7 @@ def dense_steps(form: Form) -> int | None:
     rows = sum(term.size for term in form.terms if _couples(term))
     columns = form.size
     side, entries = min(rows, columns), rows * columns
-    if not given or entries > min(max(MOST_DENSIFIED, 12 * given), _MOST_ENTRIES):
+    if not given or entries > min(max(MOST_DENSIFIED, 12 * given), MOST_COPIED):
         return None
     return 60 + side * entries // (3 * given) if side <= _MOST_FACTORED else None
 

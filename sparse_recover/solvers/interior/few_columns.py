@@ -18,13 +18,13 @@ from sparse_recover.operators.matrix import Matrix
 from sparse_recover.operators.norms import column_norms
 from sparse_recover.solvers.form import Form, Point, Term, Unknown
 from sparse_recover.solvers.functions import Box, Norm1
-from sparse_recover.solvers.interior.dense import dense_interior_point
+from sparse_recover.solvers.interior.dense import MOST_COPIED, dense_interior_point
 from sparse_recover.solvers.interior.saddle import is_entrywise
 from sparse_recover.solvers.iterate import Iterate, Method, WarmStart
 
 _FIRST_COLUMNS, _LEAST_COLUMNS, _MOST_ROUNDS = 40, 500, 25
 # The multiplications in one step's normal equations. With fewer, all the columns are cheap.
-_LEAST_WORK, _MOST_WORK, _MOST_ENTRIES = 3e8, 2e9, 2**25
+_LEAST_WORK, _MOST_WORK = 3e8, 2e9
 # From this residual on, a point is near enough to say which columns are used or missing.
 _NEAR = 1e-3
 _TIE = 1e-9
@@ -48,7 +48,7 @@ def few_columns(form: Form) -> Method | None:
     if not fits or any(_is_unsuited(term, block) for term in fits):
         return None
     rows = sum(term.size for term in others)
-    most = min(size / 3, math.sqrt(_MOST_WORK / rows), _MOST_ENTRIES / rows)
+    most = min(size / 3, math.sqrt(_MOST_WORK / rows), MOST_COPIED / rows)
     if most < 2 * _FIRST_COLUMNS or min(rows, size) * rows * size < _LEAST_WORK:
         return None
     description = "an interior-point method on a growing set of columns"
